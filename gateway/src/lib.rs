@@ -1,0 +1,4 @@
+//! The fairgate gateway.
+
+pub mod gateway;
+pub mod tenant;

@@ -1,0 +1,80 @@
+//! The snapshot of tenants and logins that statements read. The control plane builds a new one after
+//! each change, reusing the `Arc`s of what did not change.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use fairgate_config::Limits;
+use secrecy::SecretString;
+
+use super::{HostPattern, Verifier};
+
+/// Never reused, so that nothing keyed by it passes to a later tenant of the same name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TenantId(pub u64);
+
+/// Never reused. Backend connections are pooled by it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LoginId(pub u64);
+
+#[derive(Debug, Default, Clone)]
+pub struct Directory {
+    pub tenants: HashMap<TenantId, Arc<Tenant>>,
+    /// By the name that clients log in with. Several differ by host pattern, the most specific first.
+    pub logins: HashMap<String, Vec<Arc<Login>>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Tenant {
+    pub id: TenantId,
+    pub name: String,
+    pub plan: String,
+    pub limits: Limits,
+    /// The databases whose sizes count against the tenant, and whose statistics it may be told of.
+    pub databases: Vec<String>,
+    /// May have ended already: see [`Ban::is_active`].
+    pub ban: Option<Ban>,
+    /// The DBA's decisions, by fingerprint id. They come before the score.
+    pub rules: HashMap<u64, Rule>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rule {
+    Allow,
+    Deny,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ban {
+    pub reason: String,
+    pub since: SystemTime,
+    /// `None` lasts until a DBA lifts it.
+    pub until: Option<SystemTime>,
+    /// Earned by slow statements, not imposed by a DBA.
+    pub automatic: bool,
+}
+
+impl Ban {
+    pub fn is_active(&self, now: SystemTime) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Login {
+    pub id: LoginId,
+    pub tenant: TenantId,
+    pub name: String,
+    /// The client addresses that may use this login.
+    pub host: HostPattern,
+    pub verifier: Verifier,
+    pub account: Account,
+}
+
+/// A user of the backend server.
+#[derive(Debug, Clone)]
+pub struct Account {
+    pub user: String,
+    pub password: SecretString,
+}
