@@ -1,1 +1,18 @@
-//! Tests.
+//! The harness of the end-to-end tests and benchmarks: real servers, the real `fairgate` binary, and a wire
+//! client that hides nothing.
+//!
+//! Everything blocks, and panics when it cannot do its job. Each test starts its own processes on free
+//! loopback ports, so tests share no state. Unix only.
+
+mod gateway;
+mod process;
+mod server;
+mod wait;
+pub mod wire;
+
+pub use gateway::{Gateway, GatewaySetup, Reply, Stack};
+pub use process::{Finished, Process, Scratch, free_address, program, run};
+pub use rustix::process::Signal;
+pub use server::Server;
+pub use wait::{PATIENCE, eventually, wait_for};
+pub use wire::{Client, Login, Protocol};
