@@ -1,8 +1,19 @@
 //! fairgate's configuration file, plans and limits as validated types.
+//!
+//! The file is strict, because a misspelt limit would otherwise leave a tenant unlimited. A [`Config`]
+//! is known to be good: no value in it can stall the gateway or overflow its arithmetic.
 
+mod backend_url;
+mod bounds;
+mod file;
 mod limits;
-
-pub use limits::{LimitOverrides, Limits, Mode};
-
+mod plans;
 mod settings;
-pub use settings::{BackendAddress, BackendSettings, MysqlSettings};
+mod size;
+
+pub use backend_url::{BackendAddress, BackendUrl, UrlError};
+pub use bounds::{InvalidValue, MAX_DURATION};
+pub use file::{Config, ConfigError, Mistake};
+pub use limits::{LimitOverrides, Limits, Mode};
+pub use plans::Plans;
+pub use settings::{BackendSettings, HttpSettings, LogFormat, LogLevel, LogSettings, MysqlSettings};

@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::bounds::{Bounded, InvalidValue, MILLISECOND, at_least};
 
 /// What a layer of isolation does about a statement that breaks its limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,8 +18,13 @@ pub enum Mode {
     Enforce,
 }
 
+impl Bounded for Mode {}
+
 macro_rules! limits {
-    ($($(#[doc = $doc:literal])+ $name:ident: $type:ty = $default:expr $(, with $with:literal)?;)+) => {
+    ($(
+        $(#[doc = $doc:literal])+
+        $name:ident: $type:ty = $default:expr $(, min $min:expr)? $(, with $with:literal)?;
+    )+) => {
         /// Every limit of one tenant: its plan's, with its own overrides applied.
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(deny_unknown_fields)]
@@ -42,9 +50,22 @@ macro_rules! limits {
         }
 
         impl Limits {
+            /// Each limit's key and description.
+            pub const KEYS: &[(&str, &str)] = &[$((stringify!($name), concat!($($doc),+)),)+];
+
             #[must_use]
             pub fn with(&self, overrides: &LimitOverrides) -> Self {
                 Self { $($name: overrides.$name.unwrap_or(self.$name),)+ }
+            }
+        }
+
+        impl LimitOverrides {
+            pub(crate) fn validate(&self) -> Result<(), InvalidValue> {
+                $(if let Some(value) = self.$name {
+                    value.check_ceiling(stringify!($name))?;
+                    $(at_least(stringify!($name), value, $min)?;)?
+                })+
+                Ok(())
             }
         }
     };
@@ -63,15 +84,15 @@ limits! {
     rate_mode: Mode = Mode::Enforce;
 
     /// Rows that a SELECT may examine.
-    max_select_rows: u64 = 1_000_000;
+    max_select_rows: u64 = 1_000_000, min 1;
     /// Rows that an UPDATE may examine.
-    max_update_rows: u64 = 1_000_000;
+    max_update_rows: u64 = 1_000_000, min 1;
     /// Rows that a DELETE may examine.
-    max_delete_rows: u64 = 1_000_000;
+    max_delete_rows: u64 = 1_000_000, min 1;
     /// Rows that a statement may examine with no usable index.
-    max_unindexed_rows: u64 = 200_000;
+    max_unindexed_rows: u64 = 200_000, min 1;
     /// Rows that a statement may sort without an index, unless the sort is measured to be cheap.
-    max_sort_rows: u64 = 65_536;
+    max_sort_rows: u64 = 65_536, min 1;
     /// Rows of a table above which an ALTER TABLE or CREATE INDEX that copies or scans it is a background job.
     max_alter_rows: u64 = 500_000;
     /// Whether such an ALTER TABLE or CREATE INDEX may run at all.
@@ -82,38 +103,115 @@ limits! {
     /// Tables in a database.
     max_tables: u64 = 512;
     /// Data and index bytes in all of the tenant's databases above which growing writes are refused.
-    max_bytes: ByteSize = ByteSize::gib(5);
+    max_bytes: ByteSize = ByteSize::gib(5), with "crate::size";
 
     /// The budget for the summed execution times of the statements running at once.
-    time_sum: Duration = Duration::from_secs(10), with "humantime_serde";
+    time_sum: Duration = Duration::from_secs(10), min MILLISECOND, with "humantime_serde";
     /// Statements that may wait at once, for the time sum or for the background job slot.
-    max_queued: u32 = 1_000;
+    max_queued: u32 = 1_000, min 1;
     /// How long a statement waits for the time sum, or for a backend connection, before it is refused.
-    max_wait: Duration = Duration::from_secs(10), with "humantime_serde";
+    max_wait: Duration = Duration::from_secs(10), min MILLISECOND, with "humantime_serde";
     /// How long a background job waits for the tenant's previous one.
-    max_job_wait: Duration = Duration::from_secs(3600), with "humantime_serde";
+    max_job_wait: Duration = Duration::from_secs(3600), min MILLISECOND, with "humantime_serde";
 
     /// A statement that works for longer than this is slow.
-    slow_threshold: Duration = Duration::from_secs(1), with "humantime_serde";
+    slow_threshold: Duration = Duration::from_secs(1), min MILLISECOND, with "humantime_serde";
     /// The window in which slow statements are counted.
-    slow_window: Duration = Duration::from_secs(60), with "humantime_serde";
+    slow_window: Duration = Duration::from_secs(60), min MILLISECOND, with "humantime_serde";
     /// Slow statements allowed in the window; one more brings a ban.
     max_slow_statements: u32 = 10;
     /// Summed time of slow statements allowed in the window.
-    max_slow_time: Duration = Duration::from_secs(30), with "humantime_serde";
+    max_slow_time: Duration = Duration::from_secs(30), min MILLISECOND, with "humantime_serde";
     /// How long an automatic ban lasts.
-    ban_duration: Duration = Duration::from_secs(300), with "humantime_serde";
+    ban_duration: Duration = Duration::from_secs(300), min MILLISECOND, with "humantime_serde";
 
     /// Client connections open at once.
-    max_client_connections: u32 = 2_000;
+    max_client_connections: u32 = 2_000, min 1;
     /// Backend connections held at once, pinned ones included. Applies in every mode.
-    max_backend_connections: u32 = 100;
+    max_backend_connections: u32 = 100, min 1;
     /// Statements a second, with bursts of as many.
-    statements_per_second: u32 = 200_000;
+    statements_per_second: u32 = 200_000, min 1;
     /// Logins a second, with bursts of as many.
-    logins_per_second: u32 = 20_000;
+    logins_per_second: u32 = 20_000, min 1;
     /// How long a client may sit idle in an open transaction before it is disconnected.
-    idle_transaction_timeout: Duration = Duration::from_secs(600), with "humantime_serde";
+    idle_transaction_timeout: Duration = Duration::from_secs(600), min MILLISECOND, with "humantime_serde";
     /// Whether clients share backend connections. If not, each keeps its own from its first statement on.
     pooling: bool = true;
+}
+
+impl LimitOverrides {
+    /// These overrides with `changes` applied. A null removes an override.
+    pub fn patched(&self, changes: &Map<String, Value>) -> Result<Self, InvalidValue> {
+        let mut values = self.to_map();
+        for (key, value) in changes {
+            if !Limits::KEYS.iter().any(|(known, _)| known == key) {
+                let keys: Vec<_> = Limits::KEYS.iter().map(|(key, _)| *key).collect();
+                return Err(InvalidValue::new(key, format!("no such limit; there are {}", keys.join(", "))));
+            }
+            values.insert(key.clone(), value.clone());
+        }
+        let patched: Self = serde_path_to_error::deserialize(Value::Object(values))
+            .map_err(|error| InvalidValue::new(error.path(), error.inner()))?;
+        patched.validate()?;
+        Ok(patched)
+    }
+
+    /// The overrides that are set, spelt as in the configuration file.
+    pub fn to_map(&self) -> Map<String, Value> {
+        to_map(self)
+    }
+}
+
+impl Limits {
+    /// Every limit, spelt as in the configuration file.
+    pub fn to_map(&self) -> Map<String, Value> {
+        to_map(self)
+    }
+}
+
+fn to_map(limits: &impl Serialize) -> Map<String, Value> {
+    match serde_json::to_value(limits) {
+        Ok(Value::Object(map)) => map,
+        _ => unreachable!("a struct of plain values serialises to an object"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn patch(overrides: &LimitOverrides, changes: Value) -> Result<LimitOverrides, String> {
+        overrides.patched(changes.as_object().unwrap()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn a_patch_sets_keeps_and_removes() {
+        let first = json!({"time_sum": "2s", "max_bytes": "5GB", "pooling": false});
+        let first = patch(&LimitOverrides::default(), first).unwrap();
+        let second = patch(&first, json!({"time_sum": null, "size_mode": "off"})).unwrap();
+        let expected = LimitOverrides {
+            max_bytes: Some(ByteSize(5_000_000_000)),
+            pooling: Some(false),
+            size_mode: Some(Mode::Off),
+            ..Default::default()
+        };
+        assert_eq!(second, expected);
+    }
+
+    #[test]
+    fn a_bad_patch_names_its_key() {
+        for (changes, expected) in [
+            (json!({"time_summ": null}), "time_summ: no such limit"),
+            (json!({"time_sum": 5}), "time_sum: invalid type"),
+            (json!({"time_sum": "0s"}), "time_sum: must be at least 1ms"),
+            (json!({"ban_duration": "500years"}), "ban_duration: must be at most"),
+            (json!({"logins_per_second": 0}), "logins_per_second: must be at least 1"),
+            (json!({"max_select_rows": u64::MAX}), "max_select_rows: must be at most"),
+        ] {
+            let error = patch(&LimitOverrides::default(), changes).unwrap_err();
+            assert!(error.starts_with(expected), "{error}");
+        }
+    }
 }

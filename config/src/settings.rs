@@ -1,14 +1,20 @@
-//! The sections of the configuration file that the MySQL route reads.
+//! The sections of the configuration file, plans aside. Their doc comments are the reference manual.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::BackendUrl;
+use crate::bounds::{InvalidValue, MILLISECOND, between, checked};
+
+/// The pool leaves four of the backend's connections to fairgate's own work, and needs two to share.
+const MIN_BACKEND_CONNECTIONS: u32 = 6;
 
 /// `[mysql]`: the port that applications connect to.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct MysqlSettings {
     /// The address to listen on.
@@ -19,14 +25,19 @@ pub struct MysqlSettings {
     pub max_connections: u32,
     /// How long a client may take to log in.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub login_timeout: Duration,
     /// How long a client may stall in the middle of sending a command or of reading an answer.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub stall_timeout: Duration,
     /// The longest command accepted. The server's `max_allowed_packet` applies too.
+    #[serde(with = "crate::size")]
+    #[schemars(with = "String")]
     pub max_packet: ByteSize,
     /// How long open transactions may go on after SIGTERM.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub drain_timeout: Duration,
 }
 
@@ -44,17 +55,33 @@ impl Default for MysqlSettings {
     }
 }
 
+impl MysqlSettings {
+    pub(crate) fn validate(&self) -> Result<(), InvalidValue> {
+        self.threads.map_or(Ok(()), |threads| between("threads", threads, 1, 1024))?;
+        checked("max_connections", self.max_connections, 1)?;
+        checked("login_timeout", self.login_timeout, MILLISECOND)?;
+        checked("stall_timeout", self.stall_timeout, MILLISECOND)?;
+        between("max_packet", self.max_packet, ByteSize::kib(1), ByteSize::gib(1))?;
+        checked("drain_timeout", self.drain_timeout, Duration::ZERO)
+    }
+}
+
 /// `[backend]`: the shared server.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct BackendSettings {
+    /// The server and an administrator's account on it. With none, fairgate runs a private `mariadbd`.
+    #[schemars(with = "Option<String>")]
+    pub url: Option<BackendUrl>,
     /// Connections to the server, fairgate's own included. Lowered to fit the server's `max_connections`.
     pub max_connections: u32,
     /// How long connecting and logging in to the server may take.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub connect_timeout: Duration,
     /// How long an unused pooled connection stays open.
     #[serde(with = "humantime_serde")]
+    #[schemars(with = "String")]
     pub idle_timeout: Duration,
     /// The server's cores, to tell time lost to other tenants from work. The default is this machine's.
     pub cores: Option<u32>,
@@ -63,6 +90,7 @@ pub struct BackendSettings {
 impl Default for BackendSettings {
     fn default() -> Self {
         Self {
+            url: None,
             max_connections: 100,
             connect_timeout: Duration::from_secs(5),
             idle_timeout: Duration::from_secs(60),
@@ -71,9 +99,54 @@ impl Default for BackendSettings {
     }
 }
 
-/// Where the shared server listens.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum BackendAddress {
-    Tcp { host: String, port: u16 },
-    Unix(PathBuf),
+impl BackendSettings {
+    pub(crate) fn validate(&self) -> Result<(), InvalidValue> {
+        between("max_connections", self.max_connections, MIN_BACKEND_CONNECTIONS, 100_000)?;
+        checked("connect_timeout", self.connect_timeout, MILLISECOND)?;
+        checked("idle_timeout", self.idle_timeout, MILLISECOND)?;
+        self.cores.map_or(Ok(()), |cores| between("cores", cores, 1, 4096))
+    }
+}
+
+/// `[http]`: the admin API, metrics and health checks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct HttpSettings {
+    /// The address to listen on.
+    pub listen: SocketAddr,
+}
+
+impl Default for HttpSettings {
+    fn default() -> Self {
+        Self { listen: SocketAddr::from(([127, 0, 0, 1], 8307)) }
+    }
+}
+
+/// `[log]`: what fairgate writes to standard error.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct LogSettings {
+    /// `error`, `warn`, `info`, `debug` or `trace`.
+    pub level: LogLevel,
+    /// `text`, or `json` for one object a line.
+    pub format: LogFormat,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    #[default]
+    Info,
+    Debug,
+    Trace,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LogFormat {
+    #[default]
+    Text,
+    Json,
 }

@@ -1,0 +1,95 @@
+//! Finds a running gateway and calls its API.
+
+use std::net::IpAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use serde::Serialize;
+use serde_json::Value;
+use ureq::Agent;
+use ureq::http::{Method, Request, Uri, header};
+
+use crate::http::types::Failure;
+use crate::serve::DataDirectory;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than the gateway waits for the backend.
+const CALL_TIMEOUT: Duration = Duration::from_secs(600);
+/// Room for a list of several hundred thousand tenants.
+const MAX_ANSWER_BYTES: u64 = 256 * 1024 * 1024;
+
+pub struct Client {
+    agent: Agent,
+    url: String,
+    token: String,
+}
+
+impl Client {
+    pub fn find(data: &Path) -> anyhow::Result<Self> {
+        let data = DataDirectory::at(data)?;
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let url = match variable("FAIRGATE_URL") {
+            Some(url) => url.trim().trim_end_matches('/').to_owned(),
+            None => data
+                .read_endpoints()
+                .context(
+                    "found no running gateway; start `fairgate serve`, name its data directory with --data, \
+                 or set FAIRGATE_URL and FAIRGATE_TOKEN",
+                )?
+                .http,
+        };
+        let token = match variable("FAIRGATE_TOKEN") {
+            Some(token) => token.trim().to_owned(),
+            None => data.read_admin_token().context("found no token; set FAIRGATE_TOKEN, or use --data")?,
+        };
+        ensure!(token.chars().all(|c| c.is_ascii_graphic()), "the token is not one word of ASCII");
+
+        let uri = url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
+        let uri = uri.context("FAIRGATE_URL must look like http://127.0.0.1:8307")?;
+        let mut config = Agent::config_builder()
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_global(Some(CALL_TIMEOUT));
+        if uri.host().is_some_and(is_loopback) {
+            // A proxy could not reach this machine's loopback, and would be handed the token.
+            config = config.proxy(None);
+        }
+        Ok(Self { agent: config.build().into(), url, token })
+    }
+
+    pub fn call(&self, method: Method, path: &str) -> anyhow::Result<Value> {
+        self.exchange(method, path, Vec::new())
+    }
+
+    pub fn send(&self, method: Method, path: &str, body: &impl Serialize) -> anyhow::Result<Value> {
+        self.exchange(method, path, serde_json::to_vec(body)?)
+    }
+
+    fn exchange(&self, method: Method, path: &str, body: Vec<u8>) -> anyhow::Result<Value> {
+        let url = &self.url;
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{url}{path}"))
+            .header(header::AUTHORIZATION, format!("Bearer {}", self.token))
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(body)?;
+        let answer = self.agent.run(request);
+        let mut answer =
+            answer.with_context(|| format!("no answer from {url}; is `fairgate serve` running?"))?;
+        let status = answer.status();
+        let foreign = || format!("{url} answered {status}, and not as fairgate's API does");
+        let value =
+            answer.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_json().with_context(foreign)?;
+        if !status.is_success() {
+            bail!(serde_json::from_value::<Failure>(value).with_context(foreign)?.error);
+        }
+        Ok(value)
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
+}

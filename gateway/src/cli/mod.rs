@@ -1,0 +1,8 @@
+//! The command line. `serve` runs the gateway; every other command is a client of its HTTP API.
+
+mod client;
+mod render;
+mod root;
+mod tenant;
+
+pub use root::run;

@@ -1,0 +1,204 @@
+//! `fairgate tenant`: each command is one call of the API.
+
+use std::io::{self, BufRead, Read};
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use clap::{Args, Subcommand};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use ureq::http::Method;
+
+use super::client::Client;
+use super::render;
+use crate::http::types::*;
+
+/// More than the API accepts, so that a password is refused rather than cut short.
+const MAX_PASSWORD_INPUT: u64 = 4096;
+
+#[derive(Subcommand)]
+pub enum TenantCommand {
+    /// Creates a tenant with a new database, and prints its password unless one is given
+    Create {
+        name: String,
+        /// The tenant's database [default: NAME]
+        #[arg(long, value_name = "DB")]
+        database: Option<String>,
+        /// The plan whose limits apply [default: default]
+        #[arg(long)]
+        plan: Option<String>,
+        /// Reads the password from standard input
+        #[arg(long)]
+        password_stdin: bool,
+        /// Accepts a database that exists and belongs to no tenant, such as a dropped tenant's
+        #[arg(long)]
+        reuse_database: bool,
+    },
+    /// Makes a tenant of an account that exists, without changing it
+    Adopt {
+        user: String,
+        /// The tenant's database [default: all that the account has grants on]
+        #[arg(long, value_name = "DB")]
+        database: Option<String>,
+        /// The plan whose limits apply [default: observe]
+        #[arg(long)]
+        plan: Option<String>,
+        /// Reads the account's password from standard input
+        #[arg(long, required = true)]
+        password_stdin: bool,
+    },
+    /// Lists the tenants
+    List,
+    /// Shows a tenant's limits, usage and ban
+    Show { name: String },
+    /// Changes a tenant's plan, password or limits
+    Set {
+        name: String,
+        #[command(flatten)]
+        changes: Changes,
+    },
+    /// Refuses a tenant's logins and statements
+    Ban {
+        name: String,
+        /// How long, such as 10m [default: until it is lifted]
+        #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
+        duration: Option<Duration>,
+        /// Shown to the tenant
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Lifts a tenant's ban
+    Unban { name: String },
+    /// Lets a statement run whatever its score
+    Allow(RuleKey),
+    /// Refuses a statement whatever its score
+    Deny(RuleKey),
+    /// Undoes `allow` or `deny`
+    Forget(RuleKey),
+    /// Removes a tenant, keeping its data
+    Drop {
+        name: String,
+        /// Drops the tenant's databases too
+        #[arg(long)]
+        drop_data: bool,
+    },
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = true)]
+pub struct Changes {
+    /// Limits of the tenant's own, such as time_sum=2s; `tenant show` lists the keys
+    #[arg(value_name = "KEY=VALUE", value_parser = parse_limit)]
+    limits: Vec<(String, Value)>,
+    /// Moves the tenant to another plan
+    #[arg(long)]
+    plan: Option<String>,
+    /// Reads a new password from standard input
+    #[arg(long)]
+    password_stdin: bool,
+    /// Goes back to the plan's value for a limit
+    #[arg(long, value_name = "KEY")]
+    unset: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct RuleKey {
+    name: String,
+    /// 16 hex digits, as EXPLAIN SCORE shows them
+    fingerprint: String,
+}
+
+impl TenantCommand {
+    /// Returns what to print.
+    pub fn run(self, client: &Client, json: bool) -> anyhow::Result<String> {
+        let rule = |key: &RuleKey, rule| client.send(Method::PUT, &key.path(), &SetRule { rule });
+        match self {
+            Self::Create { name, database, plan, password_stdin, reuse_database } => {
+                let password = password_stdin.then(read_password).transpose()?;
+                let request = CreateTenant { name, database, plan, password, reuse_database };
+                present(client.send(Method::POST, "/api/tenants", &request)?, json, render::added)
+            }
+            Self::Adopt { user, database, plan, .. } => {
+                let request = AdoptAccount { name: user, password: read_password()?, database, plan };
+                present(client.send(Method::POST, "/api/adoptions", &request)?, json, render::added)
+            }
+            Self::List => present(client.call(Method::GET, "/api/tenants")?, json, render::list),
+            Self::Show { name } => present(client.call(Method::GET, &path(&name))?, json, render::tenant),
+            Self::Set { name, changes } => present(
+                client.send(Method::PATCH, &path(&name), &changes.into_request()?)?,
+                json,
+                render::changed,
+            ),
+            Self::Ban { name, duration, reason } => {
+                let request = BanTenant { duration, reason };
+                present(client.send(Method::PUT, &(path(&name) + "/ban"), &request)?, json, render::ban)
+            }
+            Self::Unban { name } => {
+                present(client.call(Method::DELETE, &(path(&name) + "/ban"))?, json, render::ban)
+            }
+            Self::Allow(key) => present(rule(&key, Verdict::Allow)?, json, render::rules),
+            Self::Deny(key) => present(rule(&key, Verdict::Deny)?, json, render::rules),
+            Self::Forget(key) => present(client.call(Method::DELETE, &key.path())?, json, render::rules),
+            Self::Drop { name, drop_data } => {
+                let path = format!("{}?drop_data={drop_data}", path(&name));
+                present(client.call(Method::DELETE, &path)?, json, render::dropped)
+            }
+        }
+    }
+}
+
+impl Changes {
+    fn into_request(self) -> anyhow::Result<ChangeTenant> {
+        let mut limits = serde_json::Map::new();
+        for (key, value) in
+            self.limits.into_iter().chain(self.unset.into_iter().map(|key| (key, Value::Null)))
+        {
+            ensure!(limits.insert(key.clone(), value).is_none(), "{key} is given twice");
+        }
+        Ok(ChangeTenant {
+            plan: self.plan,
+            password: self.password_stdin.then(read_password).transpose()?,
+            limits,
+        })
+    }
+}
+
+impl RuleKey {
+    fn path(&self) -> String {
+        format!("{}/rules/{}", path(&self.name), utf8_percent_encode(&self.fingerprint, NON_ALPHANUMERIC))
+    }
+}
+
+fn path(tenant: &str) -> String {
+    format!("/api/tenants/{}", utf8_percent_encode(tenant, NON_ALPHANUMERIC))
+}
+
+fn present<T: DeserializeOwned>(
+    answer: Value,
+    json: bool,
+    render: fn(T) -> String,
+) -> anyhow::Result<String> {
+    if json {
+        return Ok(format!("{answer:#}"));
+    }
+    Ok(render(serde_json::from_value(answer).context("the gateway is of another version; try --json")?))
+}
+
+/// Values are spelt as in the configuration file, without the quotes.
+fn parse_limit(text: &str) -> Result<(String, Value), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, such as time_sum=2s")?;
+    let value = value.trim();
+    let number = value.replace('_', "").parse::<u64>().map(Value::from);
+    let value = number.or_else(|_| value.parse::<bool>().map(Value::from)).unwrap_or_else(|_| value.into());
+    Ok((key.trim().into(), value))
+}
+
+/// The first line, without its ending or the byte order mark that Windows tools put in front.
+fn read_password() -> anyhow::Result<Password> {
+    let line = io::stdin().lock().take(MAX_PASSWORD_INPUT).lines().next().transpose();
+    let line = line.context("cannot read the password from standard input")?.unwrap_or_default();
+    let password = line.trim_start_matches('\u{feff}');
+    ensure!(!password.is_empty(), "standard input holds no password; pipe one in");
+    Ok(Password(password.into()))
+}

@@ -1,0 +1,182 @@
+//! The only way in which the control database changes.
+//!
+//! A command carries its own ids, times and sealed secrets, and reads nothing but the database, so the
+//! same commands in the same order give the same database on any node.
+
+use fairgate_config::LimitOverrides;
+use serde::{Deserialize, Serialize};
+use sqlx::{SqliteConnection, query};
+
+use super::record::{BanRecord, Leftover, TenantRecord};
+use super::secret::Sealed;
+use super::store::nanos;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Command {
+    /// Also claims the tenant's accounts, which are then no longer leftovers.
+    AddTenant(Box<TenantRecord>),
+    /// The accounts of a created tenant become leftovers.
+    RemoveTenant {
+        tenant: u64,
+        keep_data: bool,
+    },
+    SetLimits {
+        tenant: u64,
+        plan: String,
+        overrides: Box<LimitOverrides>,
+    },
+    SetSecrets {
+        tenant: u64,
+        login: u64,
+        secrets: Sealed,
+    },
+    /// An automatic ban never replaces a DBA's that is still active.
+    Ban {
+        tenant: u64,
+        ban: BanRecord,
+    },
+    Unban {
+        tenant: u64,
+    },
+    /// `None` forgets the rule.
+    SetRule {
+        tenant: u64,
+        fingerprint: u64,
+        allow: Option<bool>,
+    },
+    AddLeftover(Leftover),
+    RemoveLeftover {
+        user: String,
+    },
+}
+
+impl Command {
+    /// The tenant that the command changes.
+    pub fn tenant(&self) -> Option<u64> {
+        match self {
+            Self::AddTenant(record) => Some(record.id),
+            Self::RemoveTenant { tenant, .. }
+            | Self::SetLimits { tenant, .. }
+            | Self::SetSecrets { tenant, .. }
+            | Self::Ban { tenant, .. }
+            | Self::Unban { tenant }
+            | Self::SetRule { tenant, .. } => Some(*tenant),
+            Self::AddLeftover(_) | Self::RemoveLeftover { .. } => None,
+        }
+    }
+
+    pub(super) async fn apply(&self, db: &mut SqliteConnection) -> sqlx::Result<()> {
+        let id = self.tenant().map(u64::cast_signed);
+        let statement = match self {
+            Self::AddTenant(record) => return add_tenant(db, record).await,
+            Self::Ban { tenant, ban } => return add_ban(db, *tenant, ban).await,
+            Self::SetRule { tenant, fingerprint, allow } => {
+                return set_rule(db, *tenant, *fingerprint, *allow).await;
+            }
+            Self::RemoveTenant { keep_data, .. } => query(
+                "REPLACE INTO leftovers
+                 SELECT account_user, account_host, NULL FROM logins JOIN tenants t ON t.id = tenant
+                  WHERE tenant = ?1 AND NOT adopted;
+                 REPLACE INTO kept_databases
+                 SELECT d.name, account_user, account_host
+                   FROM tenants t JOIN databases d ON d.tenant = t.id
+                   JOIN logins l ON l.tenant = t.id AND l.name = t.name
+                  WHERE t.id = ?1 AND NOT adopted AND ?2;
+                 DELETE FROM tenants WHERE id = ?1",
+            )
+            .bind(id)
+            .bind(keep_data),
+            Self::SetLimits { plan, overrides, .. } => {
+                query("UPDATE tenants SET plan = ?, overrides = ? WHERE id = ?")
+                    .bind(plan)
+                    .bind(to_json(overrides))
+                    .bind(id)
+            }
+            Self::SetSecrets { login, secrets, .. } => {
+                query("UPDATE logins SET secrets = ? WHERE id = ? AND tenant = ?")
+                    .bind(&secrets.0)
+                    .bind(login.cast_signed())
+                    .bind(id)
+            }
+            Self::Unban { .. } => query("DELETE FROM bans WHERE tenant = ?").bind(id),
+            Self::AddLeftover(Leftover { account, database }) => {
+                query("REPLACE INTO leftovers VALUES (?, ?, ?)")
+                    .bind(&account.user)
+                    .bind(&account.host)
+                    .bind(database)
+            }
+            Self::RemoveLeftover { user } => query("DELETE FROM leftovers WHERE account_user = ?").bind(user),
+        };
+        statement.execute(db).await.map(drop)
+    }
+}
+
+async fn add_tenant(db: &mut SqliteConnection, tenant: &TenantRecord) -> sqlx::Result<()> {
+    let id = tenant.id.cast_signed();
+    query("INSERT INTO tenants VALUES (?1, ?2, ?3, ?4, ?5, ?6); UPDATE last_id SET id = max(id, ?1)")
+        .bind(id)
+        .bind(&tenant.name)
+        .bind(&tenant.plan)
+        .bind(to_json(&tenant.overrides))
+        .bind(tenant.adopted)
+        .bind(nanos(tenant.created_at))
+        .execute(&mut *db)
+        .await?;
+    for login in &tenant.logins {
+        query(
+            "INSERT INTO logins VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7);
+             UPDATE last_id SET id = max(id, ?1);
+             DELETE FROM leftovers WHERE account_user = ?5",
+        )
+        .bind(login.id.cast_signed())
+        .bind(id)
+        .bind(&login.name)
+        .bind(&login.host)
+        .bind(&login.account.user)
+        .bind(&login.account.host)
+        .bind(&login.secrets.0)
+        .execute(&mut *db)
+        .await?;
+    }
+    for database in &tenant.databases {
+        query("INSERT INTO databases VALUES (?1, ?2); DELETE FROM kept_databases WHERE name = ?1")
+            .bind(database)
+            .bind(id)
+            .execute(&mut *db)
+            .await?;
+    }
+    for (fingerprint, allow) in &tenant.rules {
+        set_rule(db, tenant.id, *fingerprint, Some(*allow)).await?;
+    }
+    match &tenant.ban {
+        Some(ban) => add_ban(db, tenant.id, ban).await,
+        None => Ok(()),
+    }
+}
+
+async fn add_ban(db: &mut SqliteConnection, tenant: u64, ban: &BanRecord) -> sqlx::Result<()> {
+    // Selecting from `tenants` ignores a ban that arrives after its tenant was dropped.
+    let statement = query(
+        "REPLACE INTO bans SELECT id, ?2, ?3, ?4, ?5 FROM tenants WHERE id = ?1 AND NOT (?5 AND EXISTS (
+             SELECT 1 FROM bans WHERE tenant = ?1 AND NOT automatic AND (until IS NULL OR until > ?3)))",
+    );
+    let statement = statement.bind(tenant.cast_signed()).bind(&ban.reason).bind(nanos(ban.since));
+    statement.bind(ban.until.map(nanos)).bind(ban.automatic).execute(db).await.map(drop)
+}
+
+async fn set_rule(
+    db: &mut SqliteConnection,
+    tenant: u64,
+    fingerprint: u64,
+    allow: Option<bool>,
+) -> sqlx::Result<()> {
+    let statement = match allow {
+        Some(allow) => query("REPLACE INTO rules (allow, tenant, fingerprint) VALUES (?, ?, ?)").bind(allow),
+        None => query("DELETE FROM rules WHERE tenant = ? AND fingerprint = ?"),
+    };
+    statement.bind(tenant.cast_signed()).bind(fingerprint.cast_signed()).execute(db).await.map(drop)
+}
+
+fn to_json(overrides: &LimitOverrides) -> String {
+    serde_json::Value::Object(overrides.to_map()).to_string()
+}

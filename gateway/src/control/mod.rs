@@ -1,0 +1,25 @@
+//! The control plane: who the tenants are.
+//!
+//! Every change is a [`command::Command`] applied to the control database, after which the data plane
+//! gets a new snapshot. Work on the shared server (creating, adopting and dropping) runs one operation at
+//! a time under a lock of its own, so bans and limits still work while that server hangs.
+//!
+//! Callers must let an operation finish: one that is cancelled may be stored without being published.
+
+mod adopt;
+mod command;
+mod error;
+mod names;
+mod plane;
+mod provision;
+mod record;
+mod registry;
+pub mod secret;
+pub mod server;
+mod store;
+
+pub use adopt::Adoption;
+pub use error::ControlError;
+pub use plane::{Control, TenantChange};
+pub use provision::{Dropped, NewTenant};
+pub use registry::{Entry, Registry};

@@ -1,0 +1,66 @@
+//! What administrators may call things. SQL is made safe by quoting, not by these rules.
+
+use super::error::{ControlError, Result};
+
+const MAX_NAME_CHARS: usize = 64;
+const MAX_PASSWORD_BYTES: usize = 256;
+/// A ban's reason goes into an error message of at most 512 bytes.
+const MAX_REASON_BYTES: usize = 200;
+const SYSTEM_DATABASES: [&str; 4] = ["mysql", "information_schema", "performance_schema", "sys"];
+
+pub fn is_system_database(name: &str) -> bool {
+    SYSTEM_DATABASES.iter().any(|system| system.eq_ignore_ascii_case(name))
+}
+
+/// The name of a created tenant, which has to be easy to put into a shell, a URL or HTTP Basic.
+pub fn check_tenant(name: &str) -> Result<()> {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+    require(plain && has_length(name) && !name.starts_with(['-', '.']), || {
+        format!(
+            "a tenant's name is 1 to {MAX_NAME_CHARS} ASCII letters, digits, `_`, `-` and `.`, \
+             and does not start with the last two"
+        )
+    })
+}
+
+/// The name of an account that exists, so nearly anything goes.
+pub fn check_account(name: &str) -> Result<()> {
+    require(has_length(name) && is_printable(name) && !matches!(name, "." | ".."), || {
+        format!("an account's name is 1 to {MAX_NAME_CHARS} printable characters")
+    })
+}
+
+pub fn check_database(name: &str) -> Result<()> {
+    require(!is_system_database(name), || {
+        format!("`{name}` is one of the server's own databases; choose another with --database")
+    })?;
+    require(has_length(name) && is_printable(name) && !name.ends_with(' ') && !name.contains('\\'), || {
+        format!(
+            "a database's name is 1 to {MAX_NAME_CHARS} printable characters, with no `\\` or final space"
+        )
+    })
+}
+
+pub fn check_password(password: &str) -> Result<()> {
+    require((1..=MAX_PASSWORD_BYTES).contains(&password.len()) && is_printable(password), || {
+        format!("a password is one line of 1 to {MAX_PASSWORD_BYTES} bytes")
+    })
+}
+
+pub fn check_reason(reason: &str) -> Result<()> {
+    require(reason.len() <= MAX_REASON_BYTES && is_printable(reason), || {
+        format!("a ban's reason is one line of at most {MAX_REASON_BYTES} bytes")
+    })
+}
+
+fn has_length(name: &str) -> bool {
+    (1..=MAX_NAME_CHARS).contains(&name.chars().count())
+}
+
+fn is_printable(text: &str) -> bool {
+    !text.chars().any(char::is_control)
+}
+
+fn require(holds: bool, rule: impl FnOnce() -> String) -> Result<()> {
+    if holds { Ok(()) } else { Err(ControlError::Invalid(rule())) }
+}

@@ -1,0 +1,229 @@
+//! The control plane's handle, and the operations that need nothing but the control database.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use fairgate_config::{MAX_DURATION, Plans};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Map, Value};
+use tokio::sync::{Mutex, mpsc};
+use tracing::{error, info};
+
+use super::command::Command;
+use super::error::{ControlError, Result};
+use super::names;
+use super::record::{AccountName, BanRecord, LoginRecord, TenantRecord};
+use super::registry::{Entry, Registry};
+use super::secret::Credentials;
+use super::server::Server;
+use crate::gateway::Gateway;
+use crate::tenant::{Ban, LoginId, Rule, TenantId, Verifier};
+
+const MAX_RULES: usize = 10_000;
+const BANS_PER_COMMIT: usize = 256;
+
+pub struct Control {
+    pub(super) registry: Mutex<Registry>,
+    /// Locked before `registry`, and for a whole operation, so that a name found free stays free.
+    pub(super) server: Mutex<Server>,
+    gateway: Arc<Gateway>,
+}
+
+#[derive(Default)]
+pub struct TenantChange {
+    pub plan: Option<String>,
+    pub password: Option<SecretString>,
+    /// A null removes an override.
+    pub limits: Map<String, Value>,
+}
+
+/// A tenant whose account and databases are ready on the server.
+pub(super) struct Provisioned {
+    pub name: String,
+    pub plan: String,
+    pub adopted: bool,
+    pub databases: Vec<String>,
+    pub account: AccountName,
+    pub credentials: Credentials,
+}
+
+impl Control {
+    pub fn new(registry: Registry, server: Server, gateway: Arc<Gateway>) -> Self {
+        gateway.set_directory(registry.snapshot());
+        Self { registry: Mutex::new(registry), server: Mutex::new(server), gateway }
+    }
+
+    pub async fn tenants(&self) -> Vec<Entry> {
+        self.registry.lock().await.entries().cloned().collect()
+    }
+
+    pub async fn tenant(&self, name: &str) -> Result<Entry> {
+        self.registry.lock().await.entry(name).cloned()
+    }
+
+    pub async fn plans(&self) -> Plans {
+        self.registry.lock().await.plans().clone()
+    }
+
+    /// Fails, changing nothing, if a plan in use is missing.
+    pub async fn set_plans(&self, plans: Plans) -> Result<()> {
+        let mut registry = self.registry.lock().await;
+        registry.set_plans(plans)?;
+        self.gateway.set_directory(registry.snapshot());
+        Ok(())
+    }
+
+    /// Makes all of the change or none of it.
+    pub async fn change(&self, name: &str, change: TenantChange) -> Result<Entry> {
+        let new_secrets = match change.password {
+            Some(password) => Some(self.new_secrets(name, password).await?),
+            None => None,
+        };
+        let entry = self
+            .update(name, |registry, record| {
+                let plan = change.plan.unwrap_or_else(|| record.plan.clone());
+                registry.check_plan(&plan)?;
+                let overrides = record.overrides.patched(&change.limits);
+                let overrides = overrides.map_err(|error| ControlError::Invalid(error.to_string()))?.into();
+                let limits = Command::SetLimits { tenant: record.id, plan, overrides };
+                Ok([limits].into_iter().chain(new_secrets).collect())
+            })
+            .await?;
+        info!(tenant = name, plan = entry.record.plan, "changed tenant");
+        Ok(entry)
+    }
+
+    /// An adopted account's password is the server's to set, so there the new one has to work already.
+    async fn new_secrets(&self, name: &str, password: SecretString) -> Result<Command> {
+        names::check_password(password.expose_secret())?;
+        let entry = self.tenant(name).await?;
+        let login = &entry.logins[0];
+        let verifier = Verifier::of(password.expose_secret().as_bytes());
+        let account_password = if entry.record.adopted {
+            self.verify_adopted_password(&entry.record.logins[0].account, &password).await?;
+            password
+        } else {
+            login.account.password.clone()
+        };
+        let secrets =
+            self.registry.lock().await.key.seal(login.id, &Credentials { verifier, account_password });
+        Ok(Command::SetSecrets { tenant: entry.record.id, login: login.id.0, secrets })
+    }
+
+    /// With no `duration`, the ban lasts until it is lifted.
+    pub async fn ban(&self, name: &str, duration: Option<Duration>, reason: Option<String>) -> Result<Entry> {
+        let reason = reason.unwrap_or_else(|| "banned by the administrator".into());
+        names::check_reason(&reason)?;
+        if duration.is_some_and(|duration| duration.is_zero() || duration > MAX_DURATION) {
+            return Err(ControlError::Invalid(
+                "a ban lasts more than 0s and at most 365 days; with no duration it lasts until it is lifted"
+                    .into(),
+            ));
+        }
+        let since = SystemTime::now();
+        let ban =
+            BanRecord { reason, since, until: duration.map(|duration| since + duration), automatic: false };
+        let entry = self.update(name, |_, record| Ok(vec![Command::Ban { tenant: record.id, ban }])).await?;
+        info!(tenant = name, "banned tenant");
+        Ok(entry)
+    }
+
+    pub async fn unban(&self, name: &str) -> Result<Entry> {
+        let entry = self.update(name, |_, record| Ok(vec![Command::Unban { tenant: record.id }])).await?;
+        info!(tenant = name, "lifted ban");
+        Ok(entry)
+    }
+
+    /// `None` forgets the rule.
+    pub async fn set_rule(&self, name: &str, fingerprint: u64, rule: Option<Rule>) -> Result<Entry> {
+        let entry = self
+            .update(name, |_, record| {
+                if rule.is_some()
+                    && record.rules.len() >= MAX_RULES
+                    && !record.rules.contains_key(&fingerprint)
+                {
+                    return Err(ControlError::Conflict(format!(
+                        "tenant `{name}` has {MAX_RULES} rules; remove some with `fairgate tenant forget`"
+                    )));
+                }
+                let allow = rule.map(|rule| rule == Rule::Allow);
+                Ok(vec![Command::SetRule { tenant: record.id, fingerprint, allow }])
+            })
+            .await?;
+        info!(tenant = name, fingerprint = format!("{fingerprint:016x}"), ?rule, "set rule");
+        Ok(entry)
+    }
+
+    /// Stores the data plane's bans: all that it sends before `stopped` resolves.
+    pub async fn store_bans(
+        &self,
+        bans: &mut mpsc::UnboundedReceiver<(TenantId, Ban)>,
+        stopped: impl Future,
+    ) {
+        let mut stopped = std::pin::pin!(stopped);
+        let mut batch = Vec::new();
+        loop {
+            tokio::select! {
+                biased;
+                1.. = bans.recv_many(&mut batch, BANS_PER_COMMIT) => {}
+                _ = &mut stopped => return,
+            }
+            let commands: Vec<_> = batch
+                .drain(..)
+                .map(|(tenant, ban)| Command::Ban { tenant: tenant.0, ban: ban.into() })
+                .collect();
+            if let Err(error) = self.commit(&mut *self.registry.lock().await, &commands).await {
+                error!(%error, "cannot store a ban, so it will not outlive a restart");
+            }
+        }
+    }
+
+    pub(super) async fn add(&self, tenant: Provisioned) -> Result<Entry> {
+        let Provisioned { name, plan, adopted, databases, account, credentials } = tenant;
+        let mut registry = self.registry.lock().await;
+        // A reload may have removed the plan while the server was at work.
+        registry.check_plan(&plan)?;
+        let id = registry.store.next_id().await?;
+        let login = LoginRecord {
+            id,
+            name: name.clone(),
+            host: if adopted { account.host.clone() } else { "%".into() },
+            account,
+            secrets: registry.key.seal(LoginId(id), &credentials),
+        };
+        let record = TenantRecord {
+            id,
+            name: name.clone(),
+            plan,
+            overrides: Default::default(),
+            adopted,
+            created_at: SystemTime::now(),
+            databases,
+            logins: vec![login],
+            ban: None,
+            rules: Default::default(),
+        };
+        self.commit(&mut registry, &[Command::AddTenant(record.into())]).await?;
+        registry.entry(&name).cloned()
+    }
+
+    async fn update(
+        &self,
+        name: &str,
+        commands: impl FnOnce(&Registry, &TenantRecord) -> Result<Vec<Command>>,
+    ) -> Result<Entry> {
+        let mut registry = self.registry.lock().await;
+        let commands = commands(&registry, &registry.entry(name)?.record)?;
+        self.commit(&mut registry, &commands).await?;
+        registry.entry(name).cloned()
+    }
+
+    /// Publishes while the registry is locked, so that snapshots reach the data plane in order.
+    pub(super) async fn commit(&self, registry: &mut Registry, commands: &[Command]) -> Result<()> {
+        registry.apply(commands).await?;
+        if commands.iter().any(|command| command.tenant().is_some()) {
+            self.gateway.set_directory(registry.snapshot());
+        }
+        Ok(())
+    }
+}

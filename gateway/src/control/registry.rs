@@ -1,0 +1,187 @@
+//! The control database with its contents in memory, decrypted and with plans resolved.
+//!
+//! A command rebuilds only the tenant that it changed. A snapshot still copies one pointer for each
+//! tenant, which takes about a millisecond for 10,000.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use fairgate_config::Plans;
+
+use super::command::Command;
+use super::error::{ControlError, Result};
+use super::record::TenantRecord;
+use super::secret::MasterKey;
+use super::store::Store;
+use crate::tenant::{Account, Directory, HostPattern, Login, LoginId, Rule, Tenant, TenantId};
+
+/// One tenant, as stored and as the data plane sees it.
+#[derive(Clone)]
+pub struct Entry {
+    pub record: Arc<TenantRecord>,
+    pub tenant: Arc<Tenant>,
+    /// In the order of the record's.
+    pub logins: Vec<Arc<Login>>,
+}
+
+pub struct Registry {
+    pub(super) store: Store,
+    pub(super) key: MasterKey,
+    plans: Plans,
+    entries: BTreeMap<String, Entry>,
+    directory: Directory,
+}
+
+impl Registry {
+    pub async fn open(database: &Path, key: &Path, plans: Plans) -> anyhow::Result<Self> {
+        let key = MasterKey::load(key, !database.try_exists()?)?;
+        let store = Store::open(database).await?;
+        let mut registry =
+            Self { store, key, plans, entries: BTreeMap::new(), directory: Directory::default() };
+        for record in registry.store.tenants(None).await? {
+            registry.insert(registry.resolve(record.into(), &registry.plans)?);
+        }
+        Ok(registry)
+    }
+
+    /// In the order of their names.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values()
+    }
+
+    pub(super) fn entry(&self, name: &str) -> Result<&Entry> {
+        self.entries.get(name).ok_or_else(|| ControlError::NoSuchTenant(name.into()))
+    }
+
+    pub(super) fn plans(&self) -> &Plans {
+        &self.plans
+    }
+
+    pub(super) fn snapshot(&self) -> Arc<Directory> {
+        Arc::new(self.directory.clone())
+    }
+
+    pub(super) fn check_plan(&self, plan: &str) -> Result<()> {
+        if self.plans.get(plan).is_some() {
+            return Ok(());
+        }
+        let names: Vec<_> = self.plans.iter().map(|(name, _)| name).collect();
+        Err(ControlError::Invalid(format!(
+            "there is no plan `{plan}`; choose one of {}, or add it to the configuration file and send SIGHUP",
+            names.join(", ")
+        )))
+    }
+
+    pub(super) fn check_name_is_free(&self, name: &str) -> Result<()> {
+        if self.entries.contains_key(name) || self.directory.logins.contains_key(name) {
+            return Err(ControlError::Conflict(format!(
+                "tenant `{name}` already exists; change it with `fairgate tenant set`, or choose another name"
+            )));
+        }
+        Ok(())
+    }
+
+    pub(super) async fn check_database_is_free(&mut self, database: &str) -> Result<()> {
+        match self.store.owner_of(database).await? {
+            Some(owner) => Err(ControlError::Conflict(format!(
+                "database `{database}` belongs to tenant `{owner}`; choose another with --database"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn apply(&mut self, commands: &[Command]) -> Result<()> {
+        self.store.apply(commands).await?;
+        for id in commands.iter().filter_map(Command::tenant) {
+            let record = self.store.tenants(Some(id)).await?.pop();
+            let entry = record.map(|record| self.resolve(record.into(), &self.plans)).transpose()?;
+            self.remove(TenantId(id));
+            if let Some(entry) = entry {
+                self.insert(entry);
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes nothing if a tenant's plan is missing from `plans`.
+    pub(super) fn set_plans(&mut self, plans: Plans) -> Result<()> {
+        let changed = self.entries().filter(|entry| {
+            let plan = &entry.record.plan;
+            plans.get(plan) != self.plans.get(plan)
+        });
+        let changed: Vec<_> =
+            changed.map(|entry| self.resolve(entry.record.clone(), &plans)).collect::<Result<_>>()?;
+        for entry in changed {
+            self.remove(entry.tenant.id);
+            self.insert(entry);
+        }
+        self.plans = plans;
+        Ok(())
+    }
+
+    fn resolve(&self, record: Arc<TenantRecord>, plans: &Plans) -> Result<Entry> {
+        let TenantRecord { name, plan, .. } = &*record;
+        let limits = plans.get(plan).ok_or_else(|| {
+            ControlError::Conflict(format!(
+                "tenant `{name}` is on plan `{plan}`, which the configuration lacks; \
+                 keep [plans.{plan}] until its tenants are on other plans"
+            ))
+        })?;
+        let rule = |allow| if allow { Rule::Allow } else { Rule::Deny };
+        let tenant = Arc::new(Tenant {
+            id: TenantId(record.id),
+            name: name.clone(),
+            plan: plan.clone(),
+            limits: limits.with(&record.overrides),
+            databases: record.databases.clone(),
+            ban: record.ban.clone().map(Into::into),
+            rules: record.rules.iter().map(|(fingerprint, allow)| (*fingerprint, rule(*allow))).collect(),
+        });
+
+        let before = self.entries.get(name);
+        if let Some(before) = before.filter(|before| before.record.logins == record.logins) {
+            return Ok(Entry { logins: before.logins.clone(), record, tenant });
+        }
+        let logins = record.logins.iter().map(|login| {
+            let id = LoginId(login.id);
+            let credentials = self.key.open(id, &login.secrets).ok_or_else(|| {
+                ControlError::Internal(format!(
+                    "master.key does not decrypt the password of `{name}`; \
+                     restore the key that belongs to this control database"
+                ))
+            })?;
+            Ok(Arc::new(Login {
+                id,
+                tenant: tenant.id,
+                name: login.name.clone(),
+                host: HostPattern(login.host.clone()),
+                verifier: credentials.verifier,
+                account: Account { user: login.account.user.clone(), password: credentials.account_password },
+            }))
+        });
+        Ok(Entry { logins: logins.collect::<Result<_>>()?, record, tenant })
+    }
+
+    fn insert(&mut self, entry: Entry) {
+        self.directory.tenants.insert(entry.tenant.id, entry.tenant.clone());
+        for login in &entry.logins {
+            let namesakes = self.directory.logins.entry(login.name.clone()).or_default();
+            namesakes.push(login.clone());
+            namesakes.sort_by_key(|login| login.host.precedence());
+        }
+        self.entries.insert(entry.record.name.clone(), entry);
+    }
+
+    fn remove(&mut self, id: TenantId) {
+        let tenant = self.directory.tenants.remove(&id);
+        let Some(entry) = tenant.and_then(|tenant| self.entries.remove(&tenant.name)) else { return };
+        for login in &entry.logins {
+            let namesakes = self.directory.logins.entry(login.name.clone()).or_default();
+            namesakes.retain(|namesake| namesake.id != login.id);
+            if namesakes.is_empty() {
+                self.directory.logins.remove(&login.name);
+            }
+        }
+    }
+}

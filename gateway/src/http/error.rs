@@ -1,0 +1,88 @@
+//! Every failure is answered as `{"error": "..."}`, those of reading the request included.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
+
+use super::types::Failure;
+use crate::control::ControlError;
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct ApiError {
+    status: StatusCode,
+    message: String,
+}
+
+impl ApiError {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, message: message.into() }
+    }
+}
+
+impl From<ControlError> for ApiError {
+    fn from(error: ControlError) -> Self {
+        let status = match error {
+            ControlError::Invalid(_) => StatusCode::BAD_REQUEST,
+            ControlError::NoSuchTenant(_) => StatusCode::NOT_FOUND,
+            ControlError::Conflict(_) => StatusCode::CONFLICT,
+            ControlError::Backend { .. } => StatusCode::BAD_GATEWAY,
+            ControlError::Store(_) | ControlError::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        if status.is_server_error() {
+            tracing::error!(%error, "an admin request failed");
+        }
+        Self::new(status, error.to_string())
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(Failure { error: self.message })).into_response();
+        if self.status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+/// A JSON body, whatever its content type says. An empty one counts as `{}`.
+pub struct Body<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
+        let bytes = tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state))
+            .await
+            .map_err(|_| {
+                ApiError::new(StatusCode::REQUEST_TIMEOUT, "the request's body did not arrive in time")
+            })?
+            .map_err(|error| ApiError::new(error.status(), error.body_text()))?;
+        let Json(value) = Json::from_bytes(if bytes.is_empty() { b"{}" } else { &bytes })
+            .map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error.body_text()))?;
+        Ok(Self(value))
+    }
+}
+
+/// Wraps `Path` or `Query`.
+pub struct Checked<E>(pub E);
+
+impl<E, S> FromRequestParts<S> for Checked<E>
+where
+    E: FromRequestParts<S, Rejection: std::fmt::Display>,
+    S: Send + Sync,
+{
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let value = E::from_request_parts(parts, state).await;
+        value.map(Self).map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error.to_string()))
+    }
+}

@@ -1,0 +1,185 @@
+//! The routes for tenants and plans. They translate; the control plane decides.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use secrecy::SecretString;
+
+use super::Api;
+use super::error::{ApiError, Body, Checked};
+use super::types::*;
+use crate::control::secret::random_text;
+use crate::control::{Adoption, Entry, NewTenant, TenantChange};
+use crate::tenant::Rule;
+
+type Shared = State<Arc<Api>>;
+type Name = Checked<Path<String>>;
+type NameAndFingerprint = Checked<Path<(String, String)>>;
+type Answer<T> = Result<Json<T>, ApiError>;
+type Created = Result<(StatusCode, Json<AddedTenant>), ApiError>;
+
+/// Lists the tenants by name.
+#[utoipa::path(get, path = "/api/tenants",
+    responses((status = OK, body = [TenantSummary]), (status = "default", body = Failure)))]
+pub async fn list(State(api): Shared) -> Json<Vec<TenantSummary>> {
+    Json(api.control.tenants().await.iter().map(|entry| api.summary(entry)).collect())
+}
+
+/// Creates a tenant, with a database and an account on the server.
+#[utoipa::path(post, path = "/api/tenants", request_body = CreateTenant,
+    responses((status = CREATED, body = AddedTenant), (status = "default", body = Failure)))]
+pub async fn create(State(api): Shared, Body(request): Body<CreateTenant>) -> Created {
+    let CreateTenant { name, database, plan, password, reuse_database } = request;
+    let generated = password.is_none();
+    let password: SecretString = password.map_or_else(|| random_text(24).into(), |password| password.0);
+    let new = NewTenant { name, database, plan, password: password.clone(), reuse_database };
+    let tenant = api.view(&api.control.create(new).await?);
+    let password = generated.then_some(Password(password));
+    Ok((StatusCode::CREATED, Json(AddedTenant { tenant, password, warnings: Vec::new() })))
+}
+
+/// Makes a tenant of an account that exists, without changing it.
+#[utoipa::path(post, path = "/api/adoptions", request_body = AdoptAccount,
+    responses((status = CREATED, body = AddedTenant), (status = "default", body = Failure)))]
+pub async fn adopt(State(api): Shared, Body(request): Body<AdoptAccount>) -> Created {
+    let AdoptAccount { name, password, database, plan } = request;
+    let (entry, warnings) =
+        api.control.adopt(Adoption { user: name, database, plan, password: password.0 }).await?;
+    Ok((StatusCode::CREATED, Json(AddedTenant { tenant: api.view(&entry), password: None, warnings })))
+}
+
+/// Shows a tenant's limits, usage and ban.
+#[utoipa::path(get, path = "/api/tenants/{name}", params(("name" = String, Path)),
+    responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
+pub async fn show(State(api): Shared, Checked(Path(name)): Name) -> Answer<TenantView> {
+    Ok(Json(api.view(&api.control.tenant(&name).await?)))
+}
+
+/// Changes a tenant's plan, password or limits. Open connections get the new limits too.
+#[utoipa::path(patch, path = "/api/tenants/{name}", params(("name" = String, Path)), request_body = ChangeTenant,
+    responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
+pub async fn change(
+    State(api): Shared,
+    Checked(Path(name)): Name,
+    Body(ChangeTenant { plan, password, limits }): Body<ChangeTenant>,
+) -> Answer<TenantView> {
+    let change = TenantChange { plan, password: password.map(|password| password.0), limits };
+    Ok(Json(api.view(&api.control.change(&name, change).await?)))
+}
+
+/// Removes a tenant and closes its connections.
+#[utoipa::path(delete, path = "/api/tenants/{name}", params(("name" = String, Path), DropOptions),
+    responses((status = OK, body = DroppedTenant), (status = "default", body = Failure)))]
+pub async fn drop_tenant(
+    State(api): Shared,
+    Checked(Path(name)): Name,
+    Checked(Query(options)): Checked<Query<DropOptions>>,
+) -> Answer<DroppedTenant> {
+    let databases = api.control.drop_tenant(&name, options.drop_data).await?.databases;
+    Ok(Json(DroppedTenant { name, databases, data_dropped: options.drop_data }))
+}
+
+/// Bans a tenant, in place of any ban that it has.
+#[utoipa::path(put, path = "/api/tenants/{name}/ban", params(("name" = String, Path)), request_body = BanTenant,
+    responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
+pub async fn ban(
+    State(api): Shared,
+    Checked(Path(name)): Name,
+    Body(ban): Body<BanTenant>,
+) -> Answer<TenantView> {
+    Ok(Json(api.view(&api.control.ban(&name, ban.duration, ban.reason).await?)))
+}
+
+/// Lifts a tenant's ban, automatic or not.
+#[utoipa::path(delete, path = "/api/tenants/{name}/ban", params(("name" = String, Path)),
+    responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
+pub async fn unban(State(api): Shared, Checked(Path(name)): Name) -> Answer<TenantView> {
+    Ok(Json(api.view(&api.control.unban(&name).await?)))
+}
+
+/// Allows or denies a fingerprint, whatever its score.
+#[utoipa::path(put, path = "/api/tenants/{name}/rules/{fingerprint}", request_body = SetRule,
+    params(("name" = String, Path), ("fingerprint" = String, Path, description = "16 hex digits")),
+    responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
+pub async fn set_rule(
+    State(api): Shared,
+    Checked(Path((name, fingerprint))): NameAndFingerprint,
+    Body(request): Body<SetRule>,
+) -> Answer<TenantView> {
+    let rule = match request.rule {
+        Verdict::Allow => Rule::Allow,
+        Verdict::Deny => Rule::Deny,
+    };
+    Ok(Json(api.view(&api.control.set_rule(&name, parse_fingerprint(&fingerprint)?, Some(rule)).await?)))
+}
+
+/// Leaves a fingerprint to its score again.
+#[utoipa::path(delete, path = "/api/tenants/{name}/rules/{fingerprint}",
+    params(("name" = String, Path), ("fingerprint" = String, Path, description = "16 hex digits")),
+    responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
+pub async fn forget_rule(
+    State(api): Shared,
+    Checked(Path((name, fingerprint))): NameAndFingerprint,
+) -> Answer<TenantView> {
+    Ok(Json(api.view(&api.control.set_rule(&name, parse_fingerprint(&fingerprint)?, None).await?)))
+}
+
+/// Lists the plans with their limits.
+#[utoipa::path(get, path = "/api/plans",
+    responses((status = OK, body = [PlanView]), (status = "default", body = Failure)))]
+pub async fn plans(State(api): Shared) -> Json<Vec<PlanView>> {
+    let plans = api.control.plans().await;
+    Json(plans.iter().map(|(name, limits)| PlanView { name: name.into(), limits: limits.to_map() }).collect())
+}
+
+fn parse_fingerprint(text: &str) -> Result<u64, ApiError> {
+    hex::FromHex::from_hex(text).map(u64::from_be_bytes).map_err(|_| {
+        ApiError::new(StatusCode::BAD_REQUEST, "a fingerprint is 16 hex digits, as EXPLAIN SCORE shows it")
+    })
+}
+
+impl Api {
+    fn summary(&self, Entry { record, tenant, .. }: &Entry) -> TenantSummary {
+        let ban = tenant.ban.as_ref().filter(|ban| ban.is_active(SystemTime::now()));
+        TenantSummary {
+            id: record.id,
+            name: record.name.clone(),
+            plan: record.plan.clone(),
+            adopted: record.adopted,
+            databases: record.databases.clone(),
+            created_at: timestamp(record.created_at),
+            ban: ban.map(|ban| BanView {
+                reason: ban.reason.clone(),
+                since: timestamp(ban.since),
+                until: ban.until.map(timestamp),
+                automatic: ban.automatic,
+            }),
+            usage: self.gateway.usage(tenant.id),
+        }
+    }
+
+    fn view(&self, entry: &Entry) -> TenantView {
+        let logins = entry.record.logins.iter().map(|login| LoginView {
+            name: login.name.clone(),
+            host: login.host.clone(),
+            account: format!("{}@{}", login.account.user, login.account.host),
+        });
+        let rules = entry.record.rules.iter().map(|(fingerprint, allow)| {
+            (format!("{fingerprint:016x}"), if *allow { Verdict::Allow } else { Verdict::Deny })
+        });
+        TenantView {
+            summary: self.summary(entry),
+            logins: logins.collect(),
+            limits: entry.tenant.limits.to_map(),
+            overrides: entry.record.overrides.to_map(),
+            rules: rules.collect(),
+        }
+    }
+}
+
+fn timestamp(time: SystemTime) -> String {
+    humantime::format_rfc3339_seconds(time).to_string()
+}

@@ -1,0 +1,142 @@
+//! Keeps the private server running, and stops it.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use fairgate_config::{BackendAddress, BackendSettings};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::process::Child;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
+use tracing::{error, info, warn};
+
+use super::launch::{FILES, Launcher, POLL};
+use crate::control::secret::random_text;
+use crate::control::server::Server;
+use crate::serve::DataDirectory;
+use crate::tenant::Account;
+
+/// Recovery after a crash can take this long.
+const START_TIMEOUT: Duration = Duration::from_secs(600);
+const STOP_TIMEOUT: Duration = Duration::from_secs(120);
+const MIN_BACKOFF: Duration = Duration::from_millis(100);
+/// A server that lived for this long also starts over at the shortest wait.
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// Beyond fairgate's own, for an administrator's clients and for a reload that raises the limit.
+const SPARE_CONNECTIONS: u32 = 100;
+
+pub struct PrivateServer {
+    address: BackendAddress,
+    admin: Account,
+    first_start: oneshot::Receiver<anyhow::Result<()>>,
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+struct Supervisor {
+    launcher: Launcher,
+    server: Server,
+    child: Option<Child>,
+}
+
+impl PrivateServer {
+    pub fn exists(data: &DataDirectory) -> bool {
+        data.file(FILES).exists()
+    }
+
+    pub fn start(data: &DataDirectory, settings: &BackendSettings) -> anyhow::Result<Self> {
+        let admin = Account { user: "fairgate".into(), password: random_text(32).into() };
+        let launcher = Launcher::new(data, admin.clone(), settings.max_connections + SPARE_CONNECTIONS)?;
+        let address = BackendAddress::Unix(launcher.socket()?);
+        let server = Server::new(address.clone(), admin.clone(), settings.connect_timeout);
+        let mut supervisor = Supervisor { launcher, server, child: None };
+
+        let (report, first_start) = oneshot::channel();
+        let (stop, stopped) = oneshot::channel();
+        let task = tokio::spawn(async move {
+            tokio::select! {
+                () = supervisor.keep_running(report) => {}
+                _ = stopped => {}
+            }
+            supervisor.stop().await;
+        });
+        Ok(Self { address, admin, first_start, stop, task })
+    }
+
+    /// Waits for the first start, and returns how to log in. Call it once.
+    pub async fn ready(&mut self) -> anyhow::Result<(BackendAddress, Account)> {
+        (&mut self.first_start).await??;
+        Ok((self.address.clone(), self.admin.clone()))
+    }
+
+    pub async fn stop(self) {
+        drop(self.stop);
+        _ = self.task.await;
+    }
+}
+
+impl Supervisor {
+    /// Gives up only if the first start fails, which somebody is there to see.
+    async fn keep_running(&mut self, report: oneshot::Sender<anyhow::Result<()>>) {
+        let first = self.bring_up().await;
+        let failed = first.is_err();
+        _ = report.send(first);
+        if failed {
+            return;
+        }
+        let mut backoff = MIN_BACKOFF;
+        loop {
+            let started = Instant::now();
+            if let Some(child) = &mut self.child {
+                let status =
+                    child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+                error!(status, "mariadbd ended; restarting it");
+            }
+            if started.elapsed() > MAX_BACKOFF {
+                backoff = MIN_BACKOFF;
+            }
+            sleep(backoff).await;
+            backoff = MAX_BACKOFF.min(backoff * 2);
+            match self.bring_up().await {
+                Ok(()) => info!("mariadbd is running again"),
+                Err(error) => {
+                    error!("{error:#}");
+                    self.stop().await;
+                }
+            }
+        }
+    }
+
+    async fn bring_up(&mut self) -> anyhow::Result<()> {
+        let child = self.child.insert(self.launcher.launch().await?);
+        let deadline = Instant::now() + START_TIMEOUT;
+        while let Err(error) = self.server.admin().await {
+            if let Some(status) = child.try_wait()? {
+                bail!("mariadbd did not start ({status}); {}", self.launcher.log_excerpt());
+            }
+            if Instant::now() > deadline {
+                return Err(error)
+                    .context(format!("mariadbd did not start; {}", self.launcher.log_excerpt()));
+            }
+            sleep(POLL).await;
+        }
+        self.launcher.remove_init_file();
+        Ok(())
+    }
+
+    async fn stop(&mut self) {
+        if let Some(child) = &mut self.child {
+            // A child has no id once it has been waited for, so this cannot hit another process.
+            if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+                _ = kill_process(pid, Signal::TERM);
+            }
+            if timeout(STOP_TIMEOUT, child.wait()).await.is_err() {
+                warn!("mariadbd did not stop in {STOP_TIMEOUT:?}; killing it");
+                _ = child.kill().await;
+            }
+        }
+        self.child = None;
+        self.launcher.remove_init_file();
+    }
+}

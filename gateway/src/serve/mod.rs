@@ -1,0 +1,15 @@
+//! `fairgate serve`: starts the backend, the data plane and the control plane, and stops them again.
+//!
+//! Everything here runs on one small runtime, apart from the relay's threads, so that no administrative
+//! work delays a statement.
+
+mod data_directory;
+mod demo;
+mod lifecycle;
+mod logging;
+mod mariadb;
+mod options;
+
+pub use data_directory::DataDirectory;
+pub use lifecycle::run;
+pub use options::ServeOptions;
