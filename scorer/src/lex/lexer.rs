@@ -228,7 +228,7 @@ impl<'a> Lexer<'a> {
             }
         };
         let length = match self.digits_end(body) - body {
-            0..5 => 0,
+            ..=4 => 0,
             6.. if mariadb || self.byte(body + 6).is_ascii_whitespace() => 6,
             _ => 5,
         };

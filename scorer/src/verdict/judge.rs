@@ -1,0 +1,186 @@
+//! Compares a statement's cost with the limits.
+
+use std::time::Duration;
+
+use fairgate_config::Limits;
+
+use super::{Breach, BrokenLimit, Evidence, Measured, Outcome, Verdict, advice, wording};
+use crate::plan::Plan;
+use crate::plan::cost::{Cost, Tally, Values};
+use crate::{Analysis, Kind};
+
+const PASS_MARK: u8 = 60;
+/// A statement that uses less of every limit than this gets no advice.
+const WORTH_ADVICE: f64 = 0.1;
+
+/// Rough times with the data in memory, which serve until the statement has been measured.
+const STATEMENT_SECONDS: f64 = 100e-6;
+const READ_ROW_SECONDS: f64 = 0.25e-6;
+const SORT_ROW_SECONDS: f64 = 0.5e-6;
+const WRITE_ROW_SECONDS: f64 = 4e-6;
+
+/// How much of one limit a statement uses.
+#[derive(Clone, Copy)]
+struct Usage<'p> {
+    limit: BrokenLimit,
+    tally: Tally<'p>,
+    allowed: u64,
+    /// A sort that is let through although it is over its limit.
+    excused: bool,
+}
+
+impl Usage<'_> {
+    fn found(&self) -> u64 {
+        self.tally.rows.round() as u64
+    }
+
+    fn is_broken(&self) -> bool {
+        !self.excused && self.found() > self.allowed
+    }
+
+    fn ratio(&self) -> f64 {
+        self.tally.rows / self.allowed.max(1) as f64
+    }
+}
+
+pub fn judge(analysis: &Analysis, evidence: &Evidence, limits: &Limits) -> Verdict {
+    if analysis.rebuilds {
+        return judge_rebuild(analysis, evidence, limits);
+    }
+    let catalog = |name: &_| (evidence.tables)(name);
+    let guess = Plan::guess(analysis, &catalog);
+    let from_server = evidence.plan.and_then(|json| Plan::from_server(json, analysis, &catalog));
+    let plan = from_server.as_ref().unwrap_or(&guess);
+
+    let mut cost = Cost::of(plan, Values::Planned);
+    if let Some(measured) = evidence.measured.filter(|_| is_limited(analysis)) {
+        correct(&mut cost, measured);
+    }
+    let usages = usages(analysis, &cost, evidence.measured, limits);
+    let broken = usages.iter().find(|usage| usage.is_broken());
+    let fullest = usages.iter().fold(&usages[0], |a, b| if b.ratio() > a.ratio() { b } else { a });
+    let decisive = broken.unwrap_or(fullest);
+
+    let breaks = |plan, values| {
+        self::usages(analysis, &Cost::of(plan, values), None, limits).iter().any(Usage::is_broken)
+    };
+    let value_dependent = if broken.is_some() {
+        !breaks(plan, Values::Luckiest)
+    } else {
+        // With literals that match nothing, the server's plan has no tables at all.
+        let is_empty = plan.steps.is_empty() && plan.branches.is_empty();
+        breaks(plan, Values::Unluckiest) || is_empty && breaks(&guess, Values::Unluckiest)
+    };
+
+    let is_big = broken.is_some() || cost.examined.rows > limits.max_unindexed_rows as f64;
+    let (outcome, score) = match broken {
+        _ if analysis.is_dump && is_big => (Outcome::Job, PASS_MARK),
+        Some(usage) => {
+            let breach = Breach {
+                limit: usage.limit,
+                allowed: usage.allowed,
+                found: usage.found(),
+                table: usage.tally.culprit.map(|culprit| culprit.step.name.to_string()),
+                hint: wording::hint(usage.limit, usage.tally.culprit),
+            };
+            (Outcome::Refuse(breach), failing_score(fullest.ratio()))
+        }
+        None => (Outcome::Pass, passing_score(fullest.ratio())),
+    };
+    let advise =
+        decisive.tally.culprit.filter(|_| outcome != Outcome::Job && decisive.ratio() >= WORTH_ADVICE);
+    let sorted = cost.sorted.rows + cost.ranked.rows;
+    let seconds =
+        cost.examined.rows * READ_ROW_SECONDS + (cost.sorted.rows + cost.temporary_rows) * SORT_ROW_SECONDS;
+    Verdict {
+        score,
+        rows_examined: cost.examined.rows.round() as u64,
+        rows_sorted: sorted.round() as u64,
+        reasons: wording::reasons(&cost, &outcome, evidence.measured, from_server.is_some()),
+        advice: advise
+            .and_then(|culprit| advice::create_index(culprit, decisive.limit == BrokenLimit::SortRows)),
+        value_dependent,
+        predicted: predict(evidence, seconds),
+        outcome,
+    }
+}
+
+/// Row limits do not apply to plain inserts, loads and DDL, whatever their triggers and constraints read.
+fn is_limited(analysis: &Analysis) -> bool {
+    !analysis.reads.is_empty() || matches!(analysis.kind, Kind::Select | Kind::Call | Kind::Other)
+}
+
+/// A run says how many rows were read but not where, so the plan still gives the proportions.
+fn correct(cost: &mut Cost, measured: Measured) {
+    let factor = measured.rows_examined as f64 / cost.examined.rows.max(1.0);
+    cost.examined.rows = measured.rows_examined as f64;
+    cost.unindexed.rows *= factor;
+    cost.temporary_rows *= factor;
+    // Servers count only the rows that leave a priority queue.
+    cost.ranked.rows *= factor;
+    let only_ranks = cost.sorted.culprit.is_none() && measured.rows_sorted as f64 <= cost.ranked.rows;
+    cost.sorted.rows = if only_ranks { 0.0 } else { measured.rows_sorted as f64 };
+}
+
+/// In order of precedence: a missing index is the most useful thing to report.
+fn usages<'p>(
+    analysis: &Analysis,
+    cost: &Cost<'p>,
+    measured: Option<Measured>,
+    limits: &Limits,
+) -> [Usage<'p>; 4] {
+    let is_cheap = measured.map(|measured| measured.work <= limits.slow_threshold / 4);
+    [
+        (BrokenLimit::UnindexedRows, cost.unindexed, false),
+        (BrokenLimit::rows_of(analysis.kind), cost.examined, false),
+        (BrokenLimit::SortRows, cost.sorted, is_cheap.unwrap_or(false)),
+        (BrokenLimit::SortRows, cost.ranked, is_cheap.unwrap_or(true)),
+    ]
+    .map(|(limit, tally, excused)| Usage { limit, tally, allowed: limit.allowed(limits), excused })
+}
+
+fn judge_rebuild(analysis: &Analysis, evidence: &Evidence, limits: &Limits) -> Verdict {
+    let sizes = analysis.tables.iter().filter_map(|name| Some((evidence.tables)(name)?.rows));
+    let rows = sizes.fold(0, u64::saturating_add);
+    let ratio = rows as f64 / limits.max_alter_rows.max(1) as f64;
+    let (outcome, score) = if rows <= limits.max_alter_rows {
+        (Outcome::Pass, passing_score(ratio))
+    } else if limits.allow_big_alters || analysis.kind == Kind::Maintenance {
+        (Outcome::Job, PASS_MARK)
+    } else {
+        let limit = if analysis.kind == Kind::Alter { BrokenLimit::Alter } else { BrokenLimit::CreateIndex };
+        let table = analysis.tables.first().map(ToString::to_string);
+        let hint = wording::hint(limit, None);
+        (
+            Outcome::Refuse(Breach { limit, allowed: limits.max_alter_rows, found: rows, table, hint }),
+            failing_score(ratio),
+        )
+    };
+    Verdict {
+        score,
+        reasons: wording::rebuild_reasons(rows, &outcome),
+        outcome,
+        rows_examined: rows,
+        rows_sorted: 0,
+        advice: None,
+        value_dependent: false,
+        predicted: predict(evidence, rows as f64 * WRITE_ROW_SECONDS),
+    }
+}
+
+fn predict(evidence: &Evidence, seconds: f64) -> Duration {
+    const DAY: f64 = 86_400.0;
+    evidence
+        .measured
+        .map_or_else(|| Duration::from_secs_f64((STATEMENT_SECONDS + seconds).min(DAY)), |run| run.work)
+}
+
+/// Ten points for each factor of ten below the nearest limit.
+fn passing_score(ratio: f64) -> u8 {
+    (f64::from(PASS_MARK) - 10.0 * ratio.log10()).clamp(PASS_MARK.into(), 100.0) as u8
+}
+
+/// Twenty points off for each factor of ten above it.
+fn failing_score(ratio: f64) -> u8 {
+    (f64::from(PASS_MARK) - 20.0 * ratio.log10()).clamp(0.0, (PASS_MARK - 1).into()) as u8
+}
