@@ -1,27 +1,63 @@
 //! Finds the part of a statement that reads rows, in a form that EXPLAIN accepts.
 //!
-//! The probe never holds a second statement, an INTO or a locking clause, and drops `SET STATEMENT`, whose settings
-//! could lift the caller's time limit. The bodies of stored programs and compound statements are not explained.
+//! The probe is always one plain SELECT, because a read-only transaction refuses even to explain a write or a
+//! locking read. It drops `SET STATEMENT`, whose settings could lift the caller's time limit. The bodies of stored
+//! programs and compound statements are not explained.
 
 use crate::kind::skip_wrappers;
-use crate::{Kind, Lexer, Syntax, Token};
+use crate::{Kind, Lexer, Syntax, Token, TokenKind};
 
 /// The `EXPLAIN FORMAT=JSON` to send for `sql`, with its literals in place. None if it reads no rows.
 pub fn explain_statement(sql: &[u8], syntax: Syntax) -> Option<Vec<u8>> {
     Some([b"EXPLAIN FORMAT=JSON ".as_slice(), &reading_part(sql, syntax)?].concat())
 }
 
-/// One SELECT, UPDATE or DELETE that reads what `sql` reads.
+/// One SELECT that reads what `sql` reads.
 pub(crate) fn reading_part(sql: &[u8], syntax: Syntax) -> Option<Vec<u8>> {
     let mut lexer = Lexer::new(sql, syntax);
     skip_wrappers(&mut lexer);
     match Kind::of(sql, syntax) {
-        Kind::Select | Kind::Update | Kind::Delete => Some(copy_query(sql, &mut lexer)),
+        Kind::Select => Some(copy_query(sql, &mut lexer)),
+        Kind::Update => update_as_select(&copy_query(sql, &mut lexer), syntax),
+        Kind::Delete => delete_as_select(&copy_query(sql, &mut lexer), syntax),
         Kind::Insert | Kind::CreateTable => source_query(sql, lexer),
         Kind::Call => subqueries(sql, lexer),
         Kind::Other if lexer.eat_any(&["SET", "DO"]) => subqueries(sql, lexer),
         _ => None,
     }
+}
+
+/// The assignments, read as comparisons, become the select list, which keeps their subqueries in the plan.
+fn update_as_select(sql: &[u8], syntax: Syntax) -> Option<Vec<u8>> {
+    let mut lexer = Lexer::new(sql, syntax);
+    let verb = lexer.seek(&["UPDATE"])?;
+    while lexer.eat_any(&["LOW_PRIORITY", "IGNORE"]) {}
+    let tables = lexer.peek_token()?;
+    let set = lexer.seek(&["SET"])?;
+    let end = lexer.clone().seek(&["WHERE", "ORDER", "LIMIT"]).map_or(sql.len(), |clause| clause.start);
+
+    let mut select = [&sql[..verb.start], b"SELECT"].concat();
+    let mut previous = set;
+    while let Some(token) = lexer.eat_if(|token| token.start < end) {
+        select.extend_from_slice(&sql[previous.end..token.start]);
+        let is_default =
+            token.is(sql, "DEFAULT") && !previous.is_symbol(b'.') && !lexer.clone().eat_symbol(b'(');
+        select.extend_from_slice(match token.kind {
+            TokenKind::Assign => b"=",
+            _ if is_default => b"NULL",
+            _ => token.text(sql),
+        });
+        previous = token;
+    }
+    Some([&select, b" FROM ".as_slice(), &sql[tables.start..set.start], &sql[end..]].concat())
+}
+
+fn delete_as_select(sql: &[u8], syntax: Syntax) -> Option<Vec<u8>> {
+    let mut lexer = Lexer::new(sql, syntax);
+    let verb = lexer.seek(&["DELETE"])?;
+    let from = lexer.seek(&["FROM"])?;
+    let using = lexer.seek(&["USING"]).filter(|_| !lexer.eat_symbol(b'('));
+    Some([&sql[..verb.start], b"SELECT * FROM", &sql[using.unwrap_or(from).end..]].concat())
 }
 
 /// The query of INSERT ... SELECT or CREATE TABLE ... SELECT.

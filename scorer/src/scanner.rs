@@ -61,7 +61,7 @@ impl Scanner {
                 TokenKind::Symbol(symbol) => self.put(&[Tag::Symbol as u8, symbol]),
                 TokenKind::Word => {
                     self.put(&[Tag::Word as u8]);
-                    self.put(token.text(sql));
+                    self.put_span(&sql[token.start..], token.end - token.start);
                 }
                 _ => {
                     let [a, b, c, d] = ((token.end - token.start) as u32).to_le_bytes();
@@ -82,6 +82,19 @@ impl Scanner {
             self.buffer.extend_from_slice(bytes);
         } else {
             self.put_slowly(bytes);
+        }
+    }
+
+    /// Puts the first `length` of `bytes`. Copying a fixed size and trimming it avoids a call to `memcpy`.
+    #[inline(always)]
+    fn put_span(&mut self, bytes: &[u8], length: usize) {
+        let used = self.buffer.len();
+        match bytes.first_chunk::<8>() {
+            Some(chunk) if length <= chunk.len() && chunk.len() <= self.buffer.capacity() - used => {
+                self.buffer.extend_from_slice(chunk);
+                self.buffer.truncate(used + length);
+            }
+            _ => self.put(&bytes[..length]),
         }
     }
 

@@ -133,13 +133,13 @@ pub(crate) fn walk(sql: &[u8], lexer: &mut Lexer, mut sink: impl FnMut(Piece)) {
     }
 }
 
-fn count(digits: &[u8]) -> Option<u64> {
+pub(crate) fn count(digits: &[u8]) -> Option<u64> {
     digits.iter().try_fold(0u64, |sum, digit| {
         digit.is_ascii_digit().then(|| sum.saturating_mul(10).saturating_add(u64::from(digit - b'0')))
     })
 }
 
-#[inline]
+#[inline(always)]
 fn literal(sql: &[u8], token: Token) -> Option<Literal> {
     Some(match token.kind {
         TokenKind::String => Literal::String,

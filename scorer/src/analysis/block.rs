@@ -4,7 +4,7 @@
 
 use crate::TableName;
 
-/// One SELECT, UPDATE or DELETE, or a set operation over `branches`.
+/// One SELECT, or a set operation over `branches`.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Block {
     pub sources: Vec<Source>,
@@ -17,10 +17,14 @@ pub(crate) struct Block {
     pub distinct: bool,
     pub order: Vec<SortKey>,
     pub aggregates: bool,
+    /// The columns returned, if every aggregate is a MIN or a MAX.
+    pub extremes: Vec<ColumnRef>,
     pub windows: bool,
     /// How many rows are wanted, those that OFFSET skips included.
     pub limit: Option<u64>,
     pub offset: u64,
+    /// LIMIT or OFFSET is a placeholder, so the two numbers above are assumed.
+    pub limit_unknown: bool,
     /// `SQL_CALC_FOUND_ROWS`, which reads on past the LIMIT.
     pub counts_all: bool,
     pub no_cache: bool,

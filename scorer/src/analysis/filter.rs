@@ -10,9 +10,10 @@ use sqlparser::ast::{
 use super::block::{ColumnRef, Filter, Test};
 use super::parse::LIST;
 
+/// All but MIN and MAX.
 #[rustfmt::skip]
-const AGGREGATES: &[&str] = &[
-    "COUNT", "SUM", "AVG", "MIN", "MAX", "GROUP_CONCAT", "BIT_AND", "BIT_OR", "BIT_XOR", "STD", "STDDEV",
+const TOTALS: &[&str] = &[
+    "COUNT", "SUM", "AVG", "GROUP_CONCAT", "BIT_AND", "BIT_OR", "BIT_XOR", "STD", "STDDEV",
     "STDDEV_POP", "STDDEV_SAMP", "VARIANCE", "VAR_POP", "VAR_SAMP", "JSON_ARRAYAGG", "JSON_OBJECTAGG",
 ];
 
@@ -20,7 +21,8 @@ const AGGREGATES: &[&str] = &[
 #[derive(Default)]
 pub(super) struct Contents {
     pub columns: Vec<ColumnRef>,
-    pub aggregates: bool,
+    pub totals: bool,
+    pub extremes: bool,
     pub windows: bool,
     pub has_subquery: bool,
 }
@@ -62,7 +64,8 @@ impl Visitor for Surveyor<'_> {
             match expr {
                 Expr::Function(function) if function.over.is_some() => self.contents.windows = true,
                 Expr::Function(function) => {
-                    self.contents.aggregates |= AGGREGATES.iter().any(|name| is_named(function, name));
+                    self.contents.totals |= TOTALS.iter().any(|name| is_named(function, name));
+                    self.contents.extremes |= is_named(function, "MIN") || is_named(function, "MAX");
                 }
                 Expr::Identifier(_) | Expr::CompoundIdentifier(_) => {
                     self.contents.columns.extend(column(expr))

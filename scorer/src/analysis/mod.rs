@@ -50,8 +50,10 @@ pub struct Analysis {
     pub(crate) reads: Vec<Reference>,
     /// Whether it has more tables or nesting than is followed, so that `reads` may lack some.
     truncated: bool,
-    /// The outermost is first. Empty if the statement reads nothing or could not be parsed.
+    /// The outermost is first. Empty if the statement reads nothing.
     pub(crate) blocks: Vec<Block>,
+    /// If not, there is one block at most, which holds only the LIMIT.
+    parsed: bool,
     /// Whether it is DDL or maintenance that copies or scans its tables.
     pub(crate) rebuilds: bool,
 }
@@ -67,9 +69,11 @@ impl Analysis {
 
         let may_read = found.has_query || matches!(kind, Kind::Update | Kind::Delete);
         let query = may_read.then(|| reading_part(sql, syntax)).flatten();
-        let blocks =
-            query.as_ref().and_then(|query| parse::parse(query, syntax)).map(|ast| outline::of(&ast));
-        let blocks = blocks.unwrap_or_default();
+        let ast = query.as_ref().and_then(|query| parse::parse(query, syntax));
+        let blocks = match &ast {
+            Some(ast) => outline::of(ast),
+            None => query.iter().map(|query| outline::of_tokens(query, syntax)).collect(),
+        };
 
         let mut tables = Vec::new();
         for reference in &found.references {
@@ -100,6 +104,7 @@ impl Analysis {
             reads,
             truncated: found.truncated && query.is_some(),
             blocks,
+            parsed: ast.is_some(),
             rebuilds: alteration.rebuilds || matches!(kind, Kind::CreateIndex | Kind::Maintenance),
         }
     }

@@ -1,23 +1,30 @@
 //! Turns sqlparser's tree into [`Block`]s, in the order in which the server numbers its selects.
 
 use sqlparser::ast::{
-    Distinct, Expr, FromTable, GroupByExpr, JoinConstraint, JoinOperator, LimitClause, OrderByExpr,
-    OrderByKind, Query, Select, SelectItem, SetExpr, Statement, TableFactor, TableWithJoins, Visit,
+    Distinct, Expr, GroupByExpr, JoinConstraint, JoinOperator, LimitClause, OrderByExpr, OrderByKind, Query,
+    Select, SelectItem, SetExpr, TableFactor, TableWithJoins, Visit,
 };
 
 use super::block::{Block, ColumnRef, Filter, Origin, SortKey, Source, Subquery};
 use super::filter::{Contents, column, conjuncts, number, survey};
-use crate::TableName;
+use crate::{Lexer, Syntax, TableName, shape};
 
 /// What `LIMIT ?` is taken to be.
 const UNKNOWN_LIMIT: u64 = 100;
 
-pub(super) fn of(statement: &Statement) -> Vec<Block> {
+/// For a query that cannot be parsed: only its LIMIT, without which a scan that ends early would be refused.
+pub(super) fn of_tokens(sql: &[u8], syntax: Syntax) -> Block {
+    let mut lexer = Lexer::new(sql, syntax);
+    let limit = lexer.seek(&["LIMIT"]).map(|_| {
+        let counts = lexer.take(3).step_by(2).filter_map(|token| shape::count(token.text(sql)));
+        counts.fold(0, u64::saturating_add).max(1)
+    });
+    Block { limit, limit_unknown: limit.is_some(), ..Block::default() }
+}
+
+pub(super) fn of(query: &Query) -> Vec<Block> {
     let mut builder = Builder::default();
-    builder.blocks.push(Block::default());
-    let mut root = Block::default();
-    builder.statement(statement, &mut root);
-    builder.blocks[0] = root;
+    builder.nested(|builder, root| builder.query(query, root));
     builder.blocks
 }
 
@@ -36,28 +43,6 @@ impl Builder {
         fill(self, &mut block);
         self.blocks[position] = block;
         position
-    }
-
-    fn statement(&mut self, statement: &Statement, block: &mut Block) {
-        let (selection, order, limit) = match statement {
-            Statement::Query(query) => return self.query(query, block),
-            Statement::Update(update) => {
-                self.joins(&update.table, false, block);
-                self.expressions(&update.assignments, true, block);
-                (&update.selection, &update.order_by, &update.limit)
-            }
-            Statement::Delete(delete) => {
-                let (FromTable::WithFromKeyword(from) | FromTable::WithoutKeyword(from)) = &delete.from;
-                for tables in delete.using.as_ref().unwrap_or(from) {
-                    self.joins(tables, false, block);
-                }
-                (&delete.selection, &delete.order_by, &delete.limit)
-            }
-            _ => return,
-        };
-        self.condition(selection.as_ref(), block);
-        self.order(order, &[], block);
-        set_limit(block, limit.as_ref(), None);
     }
 
     fn query(&mut self, query: &Query, block: &mut Block) {
@@ -93,7 +78,7 @@ impl Builder {
         match body {
             SetExpr::Select(select) => self.select(select, block),
             SetExpr::Query(query) => self.query(query, block),
-            SetExpr::Update(statement) | SetExpr::Delete(statement) => self.statement(statement, block),
+
             SetExpr::SetOperation { .. } => {
                 // A chain of unions is as deep as it is long.
                 let mut pending = vec![body];
@@ -115,7 +100,10 @@ impl Builder {
         }
         self.condition(select.selection.as_ref(), block);
         let having = self.expressions(&select.having, false, block);
-        block.aggregates = output.aggregates || having.aggregates;
+        block.aggregates = output.totals || output.extremes || having.totals || having.extremes;
+        if output.extremes && !output.totals && !having.totals {
+            block.extremes = output.columns;
+        }
         block.windows = output.windows;
         if let GroupByExpr::Expressions(keys, _) = &select.group_by {
             block.groups = keys.iter().map(|key| key_column(key, &select.projection)).collect();
@@ -224,6 +212,7 @@ impl Builder {
 }
 
 fn set_limit(block: &mut Block, limit: Option<&Expr>, offset: Option<&Expr>) {
+    block.limit_unknown = limit.into_iter().chain(offset).any(|count| number(count).is_none());
     let Some(limit) = limit.map(|limit| number(limit).unwrap_or(UNKNOWN_LIMIT)) else { return };
     block.offset = offset.and_then(number).unwrap_or(0);
     block.limit = Some(if limit == 0 { 0 } else { limit.saturating_add(block.offset) });

@@ -3,7 +3,7 @@
 //! The stand-in is the statement's shape as UTF-8 text: each literal is a sample of its type, and the MySQL that
 //! sqlparser lacks is dropped or respelt. A statement over the bounds below is not parsed.
 
-use sqlparser::ast::Statement;
+use sqlparser::ast::{Query, Statement};
 use sqlparser::parser::Parser;
 
 use super::dialect::BoundedMySql;
@@ -20,7 +20,7 @@ const MAX_NESTING: usize = 48;
 /// The function that stands for a list of literals: its arguments are the list's length and a sample.
 pub(super) const LIST: &str = "#list";
 
-pub(super) fn parse(sql: &[u8], syntax: Syntax) -> Option<Statement> {
+pub(super) fn parse(sql: &[u8], syntax: Syntax) -> Option<Box<Query>> {
     let mut pieces = Vec::new();
     shape::walk(sql, &mut Lexer::new(sql, syntax), |piece| {
         if pieces.len() <= MAX_PIECES {
@@ -32,7 +32,10 @@ pub(super) fn parse(sql: &[u8], syntax: Syntax) -> Option<Statement> {
     }
     let dialect = BoundedMySql { expressions_left: (4 * pieces.len()).into() };
     let parser = Parser::new(&dialect).with_recursion_limit(MAX_NESTING);
-    parser.try_with_sql(&stand_in(sql, &pieces)?).ok()?.parse_statements().ok()?.pop()
+    match parser.try_with_sql(&stand_in(sql, &pieces)?).ok()?.parse_statements().ok()?.pop()? {
+        Statement::Query(query) => Some(query),
+        _ => None,
+    }
 }
 
 fn sample(literal: Literal) -> &'static str {
@@ -50,8 +53,7 @@ fn stand_in(sql: &[u8], pieces: &[Piece]) -> Option<String> {
         _ => None,
     };
     let mut writer = Writer::default();
-    let mut depth = 0isize;
-    let mut in_update_list = false;
+
     let mut skip_next = false;
     for (at, piece) in pieces.iter().enumerate() {
         if std::mem::take(&mut skip_next) {
@@ -86,13 +88,7 @@ fn stand_in(sql: &[u8], pieces: &[Piece]) -> Option<String> {
             return None;
         }
         let next = token_at(at + 1);
-        depth += isize::from(token.is_symbol(b'(')) - isize::from(token.is_symbol(b')'));
-        if depth == 0 && token.is_any(sql, &["UPDATE", "SET"]) {
-            in_update_list = token.is(sql, "UPDATE");
-        }
-        if token.is_symbol(b',') && depth == 0 && in_update_list {
-            writer.push("JOIN");
-        } else if let Some(both) = next.and_then(|next| respell_pair(sql, token, next)) {
+        if let Some(both) = next.and_then(|next| respell_pair(sql, token, next)) {
             skip_next = true;
             writer.push(both);
         } else {
@@ -123,9 +119,8 @@ fn respell(sql: &[u8], token: Token, next: Option<Token>) -> String {
         TokenKind::Symbol(b'*') if before(b',') || next_is(&["FROM"]) => "`*`".into(),
         TokenKind::Symbol(b'!') if !before(b'=') => "NOT".into(),
         _ if token.is(sql, "DIV") || token.is(sql, "MOD") && !before(b'(') => "/".into(),
-        _ if token.is(sql, "IGNORE") && !next_is(&["INDEX", "KEY"]) => String::new(),
-        _ if token.is(sql, "QUICK") && next_is(&["FROM", "IGNORE"]) => String::new(),
-        _ if token.is_any(sql, &["LOW_PRIORITY", "SQL_CACHE"]) || is_introducer(sql, token) => String::new(),
+
+        _ if token.is(sql, "SQL_CACHE") || is_introducer(sql, token) => String::new(),
         _ => String::from_utf8_lossy(token.text(sql)).into_owned(),
     }
 }

@@ -19,10 +19,10 @@ impl Analysis {
             return self.truncated;
         }
         let mut allowed = BrokenLimit::rows_of(self.kind).allowed(limits).min(limits.max_unindexed_rows);
-        if self.blocks.is_empty() || self.blocks.iter().any(Block::may_sort) {
+        if !self.parsed || self.blocks.iter().any(Block::may_sort) {
             allowed = allowed.min(limits.max_sort_rows);
         }
-        let worst = if self.blocks.is_empty() {
+        let worst = if !self.parsed {
             self.reads.iter().map(|read| size(&read.table, rows)).product()
         } else {
             worst_rows(&self.blocks, 0, rows, &mut vec![None; self.blocks.len()], 0)

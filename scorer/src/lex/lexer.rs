@@ -69,10 +69,11 @@ impl<'a> Lexer<'a> {
     /// Consumes everything up to and including the first of `keywords` outside parentheses, within one statement.
     pub(crate) fn seek(&mut self, keywords: &[&str]) -> Option<Token> {
         let sql = self.sql;
-        let mut depth = 0isize;
+        let (mut depth, mut qualified) = (0isize, false);
         self.take_while(|token| !token.is_symbol(b';')).find(|token| {
             depth += isize::from(token.is_symbol(b'(')) - isize::from(token.is_symbol(b')'));
-            depth <= 0 && token.is_any(sql, keywords)
+            let is_name = std::mem::replace(&mut qualified, token.is_symbol(b'.'));
+            depth <= 0 && !is_name && token.is_any(sql, keywords)
         })
     }
 

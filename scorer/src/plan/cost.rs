@@ -8,7 +8,9 @@ use super::{Access, Plan, Sort, Step};
 use crate::analysis::block::{Block, Filter};
 
 /// Up to this LIMIT, a server sorts with a priority queue that holds only the rows wanted.
-const SMALL_LIMIT: u64 = 5_000;
+pub(crate) const SMALL_LIMIT: u64 = 5_000;
+/// An index is no use on a table this small, however often it is read.
+const TINY_TABLE: f64 = 100.0;
 /// Stands for any number of rows, and keeps products finite.
 const UNBOUNDED: f64 = 1e18;
 
@@ -53,6 +55,7 @@ pub(crate) struct Cost<'p> {
 impl<'p> Tally<'p> {
     fn add(&mut self, rows: f64, step: Option<&'p Step<'p>>, block: Option<&'p Block>, loops: f64) {
         self.rows = (self.rows + rows).min(UNBOUNDED);
+        let step = step.filter(|step| step.derived.is_none());
         if let Some(step) = step.filter(|_| self.culprit.is_none_or(|culprit| rows > culprit.rows)) {
             self.culprit = Some(Culprit { step, block, loops, rows });
         }
@@ -113,11 +116,11 @@ impl<'p> Counter<'p> {
             let share = if whole { 1.0 } else { share };
             self.cost.ends_early |= share < 1.0;
             let (rows, loops) = (runs * flow.read * share, runs * flow.loops * share);
-            let culprit = Some(step).filter(|step| step.derived.is_none());
-            self.cost.examined.add(rows, culprit, block, loops);
-            // Indexes are no use on a table this small, however often it is read.
-            if step.unindexed && step.rows > 100.0 {
-                self.cost.unindexed.add(rows, culprit, block, loops);
+
+            self.cost.examined.add(rows, Some(step), block, loops);
+
+            if step.unindexed && step.table.map_or(step.rows, |table| table.rows as f64) > TINY_TABLE {
+                self.cost.unindexed.add(rows, Some(step), block, loops);
             }
         }
 
@@ -154,6 +157,7 @@ impl<'p> Counter<'p> {
         let factor = match self.values {
             Values::Luckiest => 0.5,
             Values::Planned => 1.0,
+            Values::Unluckiest if block?.limit_unknown => return None,
             Values::Unluckiest => 2.0,
         };
         Some(block?.limit? as f64 * factor)

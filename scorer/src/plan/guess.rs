@@ -44,6 +44,17 @@ impl<'a> Guesser<'a> {
             plan.subqueries.push(Subplan { in_output: subquery.in_output, ..self.block(subquery.block) });
         }
         let in_order = plan.steps.first().is_some_and(can_read_in_order);
+        if let [only] = &mut plan.steps[..]
+            && !only.unindexed
+        {
+            // An index gives its extremes, and its distinct values, without being read through.
+            if in_order && !block.extremes.is_empty() && !block.is_grouped() {
+                (only.access, only.rows) = (Access::Lookup, 1.0);
+            } else if let Some(groups) = plan.groups.filter(|_| block.groups.len() == 1 && !block.aggregates)
+            {
+                only.rows = only.rows.min(groups);
+            }
+        }
         plan.temporary = block.is_grouped() && !in_order;
         plan.sort = match plan.steps.first() {
             _ if block.windows => Some(Sort::Joined),

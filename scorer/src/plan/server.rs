@@ -55,7 +55,7 @@ impl<'j> Parts<'j> {
             self.temporary |= key == "temporary_table" || key == "using_temporary_table" && value == true;
             match key.as_str() {
                 "table" => {
-                    if value["table_name"].is_string() && value["insert"].is_null() {
+                    if value["table_name"].is_string() {
                         self.tables.push((value, node.get("join_type").map(|_| node)));
                     }
                     self.subqueries.extend(items(&value["attached_subqueries"]));
@@ -141,7 +141,7 @@ impl<'a> Reader<'a> {
             parts.tables.iter().map(|(table, buffer)| self.step(table, *buffer, scope.as_ref(), &mut before));
         // MariaDB does not show the sort of a union's result.
         let sorts_union = !branches.is_empty() && block.is_some_and(|block| !block.order.is_empty());
-        let plan = Plan {
+        let mut plan = Plan {
             block,
             steps: steps.collect(),
             branches,
@@ -150,6 +150,7 @@ impl<'a> Reader<'a> {
             temporary: parts.temporary,
             groups: scope.as_ref().and_then(Scope::groups),
         };
+        blame_late_filters(&mut plan.steps);
         let mut subqueries = blocks.iter().flat_map(|block| &block.subqueries);
         let in_output =
             subqueries.any(|subquery| subquery.in_output && is_same(block, &blocks[subquery.block]));
@@ -214,8 +215,11 @@ impl<'a> Reader<'a> {
             _ => Access::Range,
         };
         let mut rows = number(&json["rows"]).or(number(&json["rows_examined_per_scan"])).unwrap_or(1.0);
-        if let Some(table) =
-            table.filter(|_| access == Access::Scan && scope.is_some_and(|s| s.block.limit.is_some()))
+        let limited = scope.is_some_and(|scope| scope.block.limit.is_some());
+        if let Some(table) = table
+            && limited
+            && access == Access::Scan
+            && json["partitions"].is_null()
         {
             // Under a LIMIT the server reports the rows that it hopes to stop after.
             rows = rows.max(table.rows as f64);
@@ -283,6 +287,21 @@ impl<'a> Reader<'a> {
             Terms::of(&Scope::new(block, &|_| table), 0, &[])
         });
         (name, terms.unwrap_or_default())
+    }
+}
+
+/// A server scans a table that has no filter when the joined table that has one lacks an index to start from.
+fn blame_late_filters(steps: &mut [Step]) {
+    let [first, rest @ ..] = steps else { return };
+    if first.access != Access::Scan || first.unindexed || first.terms.count() > 0 {
+        return;
+    }
+    for step in rest.iter_mut().filter(|step| step.access == Access::Lookup && step.kept < 1.0) {
+        let mut own = step.terms.clone();
+        own.equal.retain(|equality| !equality.joined);
+        if !own.equal.is_empty() && step.table.is_some_and(|table| own.best_path(table).is_none()) {
+            (step.terms, step.unindexed) = (own, true);
+        }
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) struct Terms {
     pub obstacle: Option<Obstacle>,
     /// An unindexed column that joins this table to a later, filtered one. With an index, that one would go first.
     pub missing_join: Option<String>,
-    /// The ORDER BY or GROUP BY, with DESC flags, if it is all plain columns of this table.
+    /// What is sorted, grouped or searched for its extremes, with DESC flags, if all are columns of this table.
     pub order: Vec<(String, bool)>,
 }
 
@@ -80,10 +80,13 @@ impl Terms {
         };
         let order: Option<_> = if scope.block.is_grouped() && !scope.block.distinct {
             scope.block.groups.iter().map(|column| own(column, false)).collect()
+        } else if !scope.block.extremes.is_empty() {
+            scope.block.extremes.iter().map(|column| own(&Some(column.clone()), false)).collect()
         } else {
             scope.block.order.iter().map(|key| own(&key.column, key.descending)).collect()
         };
         terms.order = order.unwrap_or_default();
+        terms.order.dedup();
         terms
     }
 

@@ -3,7 +3,7 @@
 //! It advises B-tree indexes on plain columns, one at a time. It cannot know how selective an unindexed column is.
 
 use crate::catalog::quote;
-use crate::plan::cost::Culprit;
+use crate::plan::cost::{Culprit, SMALL_LIMIT};
 use crate::plan::terms::Terms;
 use crate::{Column, Table};
 
@@ -20,7 +20,13 @@ pub(super) fn create_index(culprit: Culprit, for_sort: bool) -> Option<String> {
     let parts = if for_sort {
         sort_key(table, terms, culprit.block?.limit.is_some())?
     } else {
-        filter_key(table, terms).or_else(|| key_for_alternatives(table, terms))?
+        let wants_few = culprit.block.is_some_and(|block| {
+            let first_rows = !block.counts_all && block.limit.is_some_and(|limit| limit <= SMALL_LIMIT);
+            !block.is_grouped() && (first_rows || !block.extremes.is_empty())
+        });
+        filter_key(table, terms)
+            .or_else(|| key_for_alternatives(table, terms))
+            .or_else(|| sort_key(table, terms, wants_few && terms.count() == 0))?
     };
     let mut characters = 0;
     let fits = |(column, _): &Part| {
