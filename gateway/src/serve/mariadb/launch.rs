@@ -113,10 +113,20 @@ impl Launcher {
             ])
             .arg(format!("--max-connections={}", self.max_connections))
             .args(geteuid().is_root().then_some("--user=root"));
-        command.spawn().with_context(|| format!("cannot run {}", self.mariadbd.display()))
+        let child = command.spawn().with_context(|| format!("cannot run {}", self.mariadbd.display()))?;
+        // The server writes this itself only late in its start-up.
+        if let Some(id) = child.id() {
+            _ = fs::write(self.data.file(PID), format!("{id}\n"));
+        }
+        Ok(child)
     }
 
-    /// Removes the password from the disk once the server has read it.
+    /// SIGTERM can hang a server that is still starting. Killing that one is safe: it has served nobody.
+    pub fn stop_signal(&self) -> Signal {
+        if self.data.file(INIT_SQL).exists() { Signal::KILL } else { Signal::TERM }
+    }
+
+    /// Marks the end of start-up, and takes the password off the disk.
     pub fn remove_init_file(&self) {
         _ = fs::remove_file(self.data.file(INIT_SQL));
     }
@@ -187,7 +197,7 @@ impl Launcher {
         info!("waiting for the previous mariadbd to stop");
         let pid = fs::read_to_string(self.data.file(PID)).ok().and_then(|text| text.trim().parse().ok());
         if let Some(pid) = pid.filter(|pid| *pid > 1).and_then(Pid::from_raw) {
-            _ = kill_process(pid, Signal::TERM);
+            _ = kill_process(pid, self.stop_signal());
         }
     }
 

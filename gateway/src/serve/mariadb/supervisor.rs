@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use fairgate_config::{BackendAddress, BackendSettings};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, kill_process};
 use tokio::process::Child;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
@@ -129,14 +129,14 @@ impl Supervisor {
         if let Some(child) = &mut self.child {
             // A child has no id once it has been waited for, so this cannot hit another process.
             if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-                _ = kill_process(pid, Signal::TERM);
+                _ = kill_process(pid, self.launcher.stop_signal());
             }
             if timeout(STOP_TIMEOUT, child.wait()).await.is_err() {
                 warn!("mariadbd did not stop in {STOP_TIMEOUT:?}; killing it");
                 _ = child.kill().await;
             }
+            self.launcher.remove_init_file();
         }
         self.child = None;
-        self.launcher.remove_init_file();
     }
 }
