@@ -21,5 +21,5 @@ mod store;
 pub use adopt::Adoption;
 pub use error::ControlError;
 pub use plane::{Control, TenantChange};
-pub use provision::{Dropped, NewTenant};
+pub use provision::NewTenant;
 pub use registry::{Entry, Registry};

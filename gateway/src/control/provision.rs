@@ -28,10 +28,6 @@ pub struct NewTenant {
     pub reuse_database: bool,
 }
 
-pub struct Dropped {
-    pub databases: Vec<String>,
-}
-
 impl Control {
     pub async fn create(&self, new: NewTenant) -> Result<Entry> {
         let NewTenant { name, password, reuse_database, .. } = new;
@@ -50,6 +46,7 @@ impl Control {
             registry.store.former_account(&database).await?
         };
         let mut admin = server.admin().await?;
+        admin.check_can_manage_accounts().await?;
         self.sweep_with(&mut admin).await;
         let exists = admin.database_exists(&database).await?;
         if exists && !reuse_database {
@@ -104,8 +101,8 @@ impl Control {
         })
     }
 
-    /// An adopted tenant's account stays on the server in any case.
-    pub async fn drop_tenant(&self, name: &str, drop_data: bool) -> Result<Dropped> {
+    /// Returns the tenant's databases. An adopted tenant's account stays on the server in any case.
+    pub async fn drop_tenant(&self, name: &str, drop_data: bool) -> Result<Vec<String>> {
         let server = self.server.lock().await;
         let record = self.tenant(name).await?.record;
         // Dropping data needs the server, so find out first. Without that, the account can go later.
@@ -117,8 +114,7 @@ impl Control {
         self.commit(&mut *self.registry.lock().await, &[remove]).await?;
         info!(tenant = name, drop_data, "dropped tenant");
 
-        let dropped = Dropped { databases: record.databases.clone() };
-        let Some(mut admin) = admin else { return Ok(dropped) };
+        let Some(mut admin) = admin else { return Ok(record.databases.clone()) };
         let result = async {
             if drop_data {
                 for login in record.logins.iter().filter(|_| !record.adopted) {
@@ -129,7 +125,7 @@ impl Control {
                     admin.drop_database(database).await?;
                 }
             }
-            Ok(dropped)
+            Ok(record.databases.clone())
         }
         .await;
         self.sweep_with(&mut admin).await;

@@ -78,7 +78,7 @@ pub async fn drop_tenant(
     Checked(Path(name)): Name,
     Checked(Query(options)): Checked<Query<DropOptions>>,
 ) -> Answer<DroppedTenant> {
-    let databases = api.control.drop_tenant(&name, options.drop_data).await?.databases;
+    let databases = api.control.drop_tenant(&name, options.drop_data).await?;
     Ok(Json(DroppedTenant { name, databases, data_dropped: options.drop_data }))
 }
 

@@ -112,7 +112,11 @@ impl Session {
         };
 
         let result = self.run(grant(&TENANT_PRIVILEGES.join(", "))).await;
-        result.map_err(|error| error.during(format!("cannot grant the tenant its database `{database}`")))?;
+        result.map_err(|error| {
+            error.during(format!(
+                "cannot grant `{database}`, which takes all privileges on it WITH GRANT OPTION"
+            ))
+        })?;
         for privilege in OPTIONAL_PRIVILEGES {
             self.texts_if_allowed(grant(privilege)).await?;
         }

@@ -7,6 +7,7 @@ mod accounts;
 mod grants;
 mod privileges;
 mod session;
+mod sha2_cache;
 
 pub use grants::Grants;
 pub use privileges::Lack;

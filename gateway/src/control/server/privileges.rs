@@ -2,7 +2,7 @@
 
 use super::Session;
 use super::accounts::TENANT_PRIVILEGES;
-use crate::control::error::Result;
+use crate::control::error::{ControlError, Result};
 
 /// Global privileges that the account lacks for one purpose.
 pub struct Lack {
@@ -11,6 +11,16 @@ pub struct Lack {
 }
 
 impl Session {
+    /// Without this, a failed `create` could not even undo itself.
+    pub(in crate::control) async fn check_can_manage_accounts(&mut self) -> Result<()> {
+        if self.grants().await?.has("CREATE USER") {
+            return Ok(());
+        }
+        let message = "fairgate's backend account lacks CREATE USER; grant it that, \
+                       or make the account by hand and use `fairgate tenant adopt`";
+        Err(ControlError::Backend { code: None, message: message.into() })
+    }
+
     pub async fn lacking_privileges(&mut self) -> Result<Vec<Lack>> {
         let grants = self.grants().await?;
         let kill = if self.is_mariadb().await? { "CONNECTION ADMIN" } else { "CONNECTION_ADMIN" };

@@ -10,10 +10,12 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, MySqlConnection,
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
+use super::sha2_cache;
 use crate::control::error::{ControlError, Result};
 use crate::gateway::CONTROL_CONNECTIONS;
 use crate::tenant::Account;
 
+const ACCESS_DENIED: u16 = 1045;
 /// Long enough to drop a big database.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -55,8 +57,18 @@ impl Server {
         let options = options.username(&account.user).disable_statement_logging();
 
         let slot = self.slots.clone().acquire_owned().await.expect("the semaphore is never closed");
-        let connection = within(self.connect_timeout, options.connect()).await?;
-        let mut session = Session(Some((connection, slot)));
+        let connect = async {
+            match (options.connect().await, &self.address) {
+                (Err(error), BackendAddress::Unix(path))
+                    if server_error(&error).is_some_and(|error| error.number() == ACCESS_DENIED)
+                        && sha2_cache::prime(path, account).await.unwrap_or(false) =>
+                {
+                    options.connect().await
+                }
+                (result, _) => result,
+            }
+        };
+        let mut session = Session(Some((within(self.connect_timeout, connect).await?, slot)));
         session.run(SESSION_SETTINGS).await?;
         Ok(session)
     }
@@ -112,15 +124,17 @@ impl Drop for Session {
 
 async fn within<T>(limit: Duration, work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
     let result = timeout(limit, work).await.map_err(|_| failure(format!("no answer in {limit:?}")))?;
-    result.map_err(|error| {
-        match error.as_database_error().and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>()) {
-            Some(error) => ControlError::Backend {
-                code: Some(error.number()),
-                message: format!("{} (error {})", error.message(), error.number()),
-            },
-            None => failure(error),
-        }
+    result.map_err(|error| match server_error(&error) {
+        Some(error) => ControlError::Backend {
+            code: Some(error.number()),
+            message: format!("{} (error {})", error.message(), error.number()),
+        },
+        None => failure(error),
     })
+}
+
+fn server_error(error: &sqlx::Error) -> Option<&MySqlDatabaseError> {
+    error.as_database_error()?.try_downcast_ref()
 }
 
 fn failure(message: impl ToString) -> ControlError {
