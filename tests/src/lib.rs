@@ -2,14 +2,20 @@
 //! client that hides nothing.
 //!
 //! Everything blocks, and panics when it cannot do its job. Each test starts its own processes on free
-//! loopback ports, so tests share no state. Unix only.
+//! loopback ports, so tests share no state. It needs Linux, for the CPU time and memory in `/proc`.
 
+mod clients;
+mod environment;
+mod front;
 mod gateway;
+mod inspect;
 mod process;
 mod server;
 mod wait;
 pub mod wire;
 
+pub use environment::{allow_connections, setting, sized};
+pub use front::Front;
 pub use gateway::{Gateway, GatewaySetup, Reply, Stack};
 pub use process::{Finished, Process, Scratch, free_address, program, run};
 pub use rustix::process::Signal;

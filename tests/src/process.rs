@@ -119,6 +119,13 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
 
+    pub fn print_end_of_log(&self) {
+        let log = self.log();
+        let lines: Vec<_> = log.lines().collect();
+        let end = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
+        eprintln!("---- {}\n{end}", self.log.display());
+    }
+
     /// User and system time of all its threads so far. Linux only.
     pub fn cpu_time(&self) -> Duration {
         const TICK: Duration = Duration::from_millis(10);
@@ -143,10 +150,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         if thread::panicking() {
-            let log = self.log();
-            let lines: Vec<_> = log.lines().collect();
-            let end = lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n");
-            eprintln!("---- {}\n{end}", self.log.display());
+            self.print_end_of_log();
         }
         if self.exit_status().is_none() {
             self.signal(Signal::TERM);

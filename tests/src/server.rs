@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::process::build_folder;
-use crate::{Client, Login, Process, Scratch, Signal, free_address, program, run, wait_for};
+use crate::{Client, Login, Process, Scratch, Signal, free_address, program, run, setting, wait_for};
 
 /// `admin` is for the gateway and `harness` for the tests, so that their connections can be told apart.
 const ACCOUNTS: &str = "\
@@ -120,7 +120,7 @@ fn root_login(address: SocketAddr) -> Login {
 }
 
 fn mysql_folder() -> Option<PathBuf> {
-    std::env::var_os("FAIRGATE_TEST_MYSQL").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+    setting("FAIRGATE_TEST_MYSQL").map(PathBuf::from)
 }
 
 fn daemon() -> Command {

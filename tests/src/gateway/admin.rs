@@ -78,6 +78,16 @@ impl Gateway {
         self.create_tenant_on(name, "default")
     }
 
+    /// A tenant of the default plan with `limits` overridden: see [`Self::set_limits`].
+    #[track_caller]
+    pub fn create_tenant_with(&self, name: &str, limits: &[&str]) -> Login {
+        let login = self.create_tenant(name);
+        if !limits.is_empty() {
+            self.set_limits(name, limits);
+        }
+        login
+    }
+
     #[track_caller]
     pub fn create_tenant_on(&self, name: &str, plan: &str) -> Login {
         let login = self.login(name);

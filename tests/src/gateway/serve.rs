@@ -1,15 +1,15 @@
 //! Starts, stops and restarts `fairgate serve`.
 
+use std::fs;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
-use std::{env, fs};
 
 use serde_json::Value;
 
 use crate::process::build_folder;
-use crate::{Process, Scratch, Signal, eventually, wait_for};
+use crate::{Process, Scratch, Signal, eventually, setting, wait_for};
 
 /// The sections of the configuration that hold a `listen` address.
 const LISTENERS: &[&str] = &["mysql", "http"];
@@ -63,8 +63,7 @@ impl Gateway {
 
     /// The binary with no arguments, shielded from the developer's own `FAIRGATE_` settings.
     pub fn command() -> Command {
-        let binary =
-            env::var_os("FAIRGATE_BIN").map_or_else(|| build_folder().join("fairgate"), PathBuf::from);
+        let binary = setting("FAIRGATE_BIN").map_or_else(|| build_folder().join("fairgate"), PathBuf::from);
         assert!(binary.exists(), "{} is missing; run `cargo build` first", binary.display());
         let mut command = Command::new(binary);
         for name in ["FAIRGATE_DATA", "FAIRGATE_BACKEND", "FAIRGATE_URL", "FAIRGATE_TOKEN"] {

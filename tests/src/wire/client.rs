@@ -159,7 +159,9 @@ impl Client {
         let mut answers = Vec::new();
         loop {
             let answer = self.read_answer(protocol)?;
-            let more = answer.end.status.contains(Status::SERVER_MORE_RESULTS_EXISTS);
+            // MySQL's EOF after OUT parameters announces nothing, although an OK follows.
+            let more = answer.end.status.contains(Status::SERVER_MORE_RESULTS_EXISTS)
+                || answer.after_columns.iter().any(|end| end.status.contains(Status::SERVER_PS_OUT_PARAMS));
             answers.push(answer);
             if !more {
                 return Ok(answers);

@@ -129,6 +129,12 @@ impl Packets {
         !silent
     }
 
+    /// Whether the peer's next move is an ERR packet, of any sequence number, or closing the connection.
+    pub fn is_rejected(&mut self) -> bool {
+        let mut start = [0; 5];
+        self.stream.read_exact(&mut start).map_err(Error::from).is_err() || start[4] == 0xFF
+    }
+
     /// Waits for the peer to close the connection, and returns what it sent until then.
     #[track_caller]
     pub fn read_until_closed(&mut self) -> Vec<u8> {

@@ -1,3 +1,13 @@
 //! The end-to-end tests, in one binary because each further one is another link.
 
+mod clients;
+mod compat;
 mod harness;
+mod limits;
+mod malformed;
+mod metrics;
+mod outage;
+mod pool;
+mod separation;
+mod serve;
+mod tenants;

@@ -1,0 +1,96 @@
+//! One server, and the peers through which clients reach the same database on it, all over TCP.
+
+use std::time::Duration;
+
+use fairgate_tests::{Gateway, Login, Process, Scratch, Server, eventually, free_address, program};
+
+use crate::settings::Settings;
+
+pub const DATABASE: &str = "bench";
+
+/// Room for a connection for each client of a plain proxy, and for all the data in memory.
+const SERVER_OPTIONS: &[&str] =
+    &["--max-connections=1000", "--innodb-buffer-pool-size=512M", "--loose-innodb-log-file-size=512M"];
+
+enum Proxy {
+    Fairgate(Box<Gateway>),
+    Haproxy(Process),
+    None,
+}
+
+pub struct Peer {
+    pub name: String,
+    pub login: Login,
+    proxy: Proxy,
+}
+
+impl Peer {
+    /// Zero for a direct connection.
+    pub fn cpu_time(&self) -> Duration {
+        match &self.proxy {
+            Proxy::Fairgate(gateway) => gateway.process().cpu_time(),
+            Proxy::Haproxy(process) => process.cpu_time(),
+            Proxy::None => Duration::ZERO,
+        }
+    }
+}
+
+pub struct Rig {
+    pub peers: Vec<Peer>,
+    /// Reaches the database with no proxy, to load data.
+    pub direct: Login,
+    pub server: Server,
+    _scratch: Scratch,
+}
+
+impl Rig {
+    pub fn start(settings: &Settings) -> Self {
+        let (server, scratch) = (start_server(), Scratch::create());
+        let direct = server.create_account("direct").database(Some(DATABASE));
+        let start_peer = |name: &String| {
+            let (login, proxy) = match name.as_str() {
+                "fairgate" => {
+                    let gateway = Gateway::setup().backend(&server.url()).start();
+                    (gateway.create_tenant(DATABASE), Proxy::Fairgate(Box::new(gateway)))
+                }
+                "haproxy" => start_haproxy(&direct, &scratch),
+                "direct" => (direct.clone(), Proxy::None),
+                _ => panic!("BENCH_PEERS: {name} is none of fairgate, haproxy and direct"),
+            };
+            Peer { name: name.clone(), login, proxy }
+        };
+        let peers = settings.peers.iter().map(start_peer).collect();
+        // Only now, because fairgate refuses to create a tenant whose database exists.
+        server.root().run_all(&[
+            &format!("CREATE DATABASE IF NOT EXISTS {DATABASE}"),
+            &format!("GRANT ALL ON {DATABASE}.* TO direct"),
+        ]);
+        Self { peers, direct, server, _scratch: scratch }
+    }
+}
+
+pub fn start_server() -> Server {
+    Server::with_options(SERVER_OPTIONS)
+}
+
+/// TCP mode with no logging and no health checks, on its default of one thread for each core.
+fn start_haproxy(direct: &Login, scratch: &Scratch) -> (Login, Proxy) {
+    let (address, server) = (free_address(), direct.address);
+    let config = format!(
+        "global
+            maxconn 1000
+        listen mysql
+            mode tcp
+            bind {address}
+            timeout connect 10s
+            timeout client 1h
+            timeout server 1h
+            server mariadb {server}\n"
+    );
+    let mut command = program("haproxy");
+    command.args(["-db", "-f"]).arg(scratch.write("haproxy.cfg", config));
+    let process = Process::spawn(&mut command, scratch.join("haproxy.log"), Duration::ZERO);
+    let login = direct.at(address);
+    eventually("HAProxy relays", || login.database(None).try_connect().is_ok());
+    (login, Proxy::Haproxy(process))
+}

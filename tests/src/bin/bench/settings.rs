@@ -1,0 +1,44 @@
+//! The `BENCH_` environment variables.
+
+use std::num::NonZero;
+use std::{fmt, thread};
+
+use fairgate_tests::setting;
+
+pub struct Settings {
+    /// The length of one measurement.
+    pub seconds: u64,
+    pub rounds: u64,
+    /// The first is the one that the ratios are about.
+    pub peers: Vec<String>,
+    row_filter: String,
+}
+
+impl Settings {
+    pub fn from_environment() -> Self {
+        let number = |name, default| match setting(name).map(|value| value.parse::<NonZero<u64>>()) {
+            Some(parsed) => parsed.unwrap_or_else(|error| panic!("{name}: {error}")).get(),
+            None => default,
+        };
+        let peers = setting("BENCH_PEERS").unwrap_or_else(|| "fairgate,haproxy".into());
+        Self {
+            seconds: number("BENCH_SECONDS", 5),
+            rounds: number("BENCH_ROUNDS", 3),
+            peers: peers.split(',').map(Into::into).collect(),
+            row_filter: setting("BENCH_ROWS").unwrap_or_default(),
+        }
+    }
+
+    /// Whether the label has every word of `BENCH_ROWS`.
+    pub fn wants_row(&self, label: &str) -> bool {
+        self.row_filter.split_whitespace().all(|wanted| label.split([' ', ',']).any(|word| word == wanted))
+    }
+}
+
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let Self { rounds, seconds, .. } = self;
+        write!(f, "Medians of {rounds} x {seconds} s. Clients, proxy and server share {cores} cores.")
+    }
+}

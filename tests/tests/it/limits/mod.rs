@@ -1,0 +1,9 @@
+//! Every limit of a plan, and the error that enforces it.
+
+mod bans;
+mod jobs;
+mod prejudge;
+mod rates;
+mod shop;
+mod sizes;
+mod time_sum;
