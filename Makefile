@@ -1,0 +1,31 @@
+# docs/testing.md describes these targets and their settings.
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+NEXTEST = $(shell cargo nextest --version 2>/dev/null)
+
+.PHONY: run test long bench
+
+# Every build names the whole workspace: one package alone would get other features, and be compiled again.
+run:
+	@scripts/install.sh run
+	cargo build --workspace --bin fairgate
+	$(TARGET)/debug/fairgate serve --demo
+
+test:
+	@scripts/install.sh run test
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	cargo build --workspace
+	$(if $(NEXTEST),cargo nextest run --workspace && cargo test --workspace --doc,cargo test --workspace --no-fail-fast)
+
+long: export FAIRGATE_TEST_LONG = 1
+long:
+	@scripts/install.sh run test
+	cargo build --workspace
+	$(if $(NEXTEST),cargo nextest run --workspace --profile long _at_scale,cargo test --workspace _at_scale -- --test-threads=1)
+
+# Some shells export a NAME of their own, so only one given to make counts.
+bench:
+	@scripts/install.sh run bench
+	cargo build --workspace --release --bin fairgate --bin bench
+	@$(TARGET)/release/bench $(if $(filter command line,$(origin NAME)),$(NAME))

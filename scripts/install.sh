@@ -1,0 +1,102 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that a job needs and the machine lacks. On other systems it names them.
+#
+# Usage: install.sh JOB...    where JOB is run, test, bench, wordpress, drivers or mariadb-suite
+set -euo pipefail
+PATH=$PATH:/usr/sbin:/usr/local/sbin
+
+missing=()
+has() { command -v "$1"; }
+has_jar() { test -f "/usr/share/java/$1.jar"; }
+
+# need PACKAGE CHECK...
+need() {
+    "${@:2}" >/dev/null 2>&1 || [[ " ${missing[*]-} " == *" $1 "* ]] || missing+=("$1")
+}
+
+need_for() {
+    case $1 in
+    run)
+        need build-essential has cc
+        # The core package has the server's programs without a system-wide database.
+        need mariadb-server-core has mariadbd
+        need mariadb-server-core has mariadb-install-db
+        need mariadb-client has mariadb-dump
+        ;;
+    php)
+        need php-cli has php
+        need php-mysql php -r 'exit(extension_loaded("mysqli") ? 0 : 1);'
+        ;;
+    wordpress)
+        need_for php
+        need wordpress test -f "${WORDPRESS_DIR:-/usr/share/wordpress}/wp-settings.php"
+        ;;
+    test)
+        need_for wordpress
+        need sysbench has sysbench
+        ;;
+    bench)
+        need_for php
+        need sysbench has sysbench
+        need haproxy has haproxy
+        ;;
+    drivers)
+        need_for php
+        need default-jdk-headless has javac
+        need libmariadb-java has_jar mariadb-java-client
+        need libhikaricp-java has_jar HikariCP
+        need libslf4j-java has_jar slf4j-nop
+        need python3-pip python3 -m pip --version
+        need nodejs has node
+        need npm has npm
+        ;;
+    mariadb-suite)
+        need mariadb-test has mariadb-test
+        need mariadb-test-data test -d /usr/share/mysql/mysql-test/main -o -d /usr/share/mariadb/mariadb-test/main
+        ;;
+    *)
+        echo "install.sh: unknown job '$1'" >&2
+        exit 2
+        ;;
+    esac
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# Some packages bring a system-wide server. The tests start their own, so a new one is neither started now
+# nor enabled for the next boot. One that was there before is left alone.
+install_without_services() {
+    local policy=/usr/sbin/policy-rc.d new_services=() service
+    for service in apache2 haproxy mariadb; do
+        [[ -e /lib/systemd/system/$service.service ]] || new_services+=("$service")
+    done
+    if [[ ! -e $policy ]]; then
+        # shellcheck disable=SC2064
+        trap "as_root rm -f $policy" EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
+        as_root chmod +x "$policy"
+    fi
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+    for service in "${new_services[@]}"; do
+        if [[ -d /run/systemd/system && -e /lib/systemd/system/$service.service ]]; then
+            as_root systemctl disable "$service"
+        fi
+    done
+}
+
+if ! has cargo >/dev/null; then
+    echo "Install Rust first, with rustup." >&2
+    exit 1
+fi
+for job; do need_for "$job"; done
+((${#missing[@]})) || exit 0
+
+if ! has apt-get >/dev/null || { ((EUID != 0)) && ! has sudo >/dev/null; }; then
+    echo "Install these first (the names are Debian's): ${missing[*]}" >&2
+    exit 1
+fi
+echo "Installing with $( ((EUID == 0)) || echo 'sudo ')apt-get: ${missing[*]}" >&2
+install_without_services >&2
