@@ -1,18 +1,47 @@
-//! The data plane, as the control plane sees it.
-#![allow(unused)]
+//! The data plane: what its clients share, and its face towards the control plane.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use arc_swap::ArcSwap;
+use dashmap::DashMap;
 use fairgate_config::{BackendAddress, BackendSettings, MysqlSettings};
-use tokio::sync::mpsc;
+use rustix::net::sockopt;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::{mpsc, watch};
 
-use crate::tenant::{Account, Ban, Directory, TenantId};
+use crate::admission::budget::Budget;
+use crate::admission::catalog::Catalogs;
+use crate::backend::{ADMIN_CONNECTIONS, Backend};
+use crate::metrics::Metrics;
+use crate::monitor;
+use crate::mysql::client::{Client, Signal};
+use crate::mysql::listener::{self, Doorway};
+use crate::pool::Pool;
+use crate::tenant::{Account, Ban, Directory, Login, LoginId, Origin, TenantId};
 
 /// The most connections that the control plane may hold to the backend; the pool leaves room for them.
 pub const CONTROL_CONNECTIONS: u32 = 2;
 
-pub struct Gateway;
+/// File descriptors kept from clients: for the API, the control database and logs.
+const SPARE_DESCRIPTORS: u64 = 300;
+
+pub struct Gateway {
+    pub(crate) settings: ArcSwap<MysqlSettings>,
+    pub(crate) backend: Arc<Backend>,
+    pub(crate) pool: Arc<Pool>,
+    pub(crate) catalogs: Arc<Catalogs>,
+    pub(crate) doorway: Doorway,
+    pub(crate) metrics: Arc<Metrics>,
+    /// Made at a tenant's first login.
+    pub(crate) budgets: DashMap<TenantId, Arc<Budget>>,
+    directory: ArcSwap<Directory>,
+    bans: mpsc::UnboundedSender<(TenantId, Ban)>,
+    relay: Handle,
+    descriptors: u64,
+    pub(crate) is_stopping: watch::Sender<bool>,
+}
 
 /// What a tenant uses now.
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
@@ -27,7 +56,27 @@ pub struct Usage {
     /// As last measured; `None` before the tenant's first statement.
     pub bytes: Option<u64>,
     /// Clients that keep a backend connection to themselves, by reason.
-    pub pinned: std::collections::BTreeMap<String, u32>,
+    pub pinned: BTreeMap<String, u32>,
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The relay has a runtime to itself, with no timers as a rule, so that nothing delays its wake-ups.
+fn start_relay(threads: usize) -> std::io::Result<Handle> {
+    let mut builder = if threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let runtime = builder
+        .worker_threads(threads)
+        .max_blocking_threads(cores())
+        .thread_name("relay")
+        .enable_all()
+        .build()?;
+    let handle = runtime.handle().clone();
+    std::thread::Builder::new()
+        .name("relay".to_owned())
+        .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+    Ok(handle)
 }
 
 impl Gateway {
@@ -40,33 +89,198 @@ impl Gateway {
         backend: &BackendSettings,
         bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     ) -> anyhow::Result<Arc<Self>> {
-        Ok(Arc::new(Self))
+        let backend = Arc::new(Backend::connect(address, admin, backend).await?);
+        let gateway = Arc::new(Self {
+            settings: ArcSwap::from_pointee(mysql.clone()),
+            pool: Arc::new(Pool::new(backend.connector.clone(), pool_size(&backend))),
+            catalogs: Arc::new(Catalogs::new(backend.clone())),
+            backend,
+            doorway: Doorway::default(),
+            metrics: Arc::default(),
+            budgets: DashMap::new(),
+            directory: ArcSwap::default(),
+            bans,
+            relay: start_relay(mysql.threads.unwrap_or(cores() / 4).max(1))?,
+            descriptors: rustix::process::getrlimit(rustix::process::Resource::Nofile)
+                .current
+                .unwrap_or(u64::MAX),
+            is_stopping: watch::Sender::new(false),
+        });
+        tracing::info!(
+            pool = pool_size(&gateway.backend),
+            clients = gateway.max_clients(),
+            "connection limits"
+        );
+        monitor::start(&gateway);
+        Ok(gateway)
     }
 
     /// Starts accepting clients.
     pub fn listen(self: &Arc<Self>, listener: std::net::TcpListener) -> std::io::Result<()> {
+        listener.set_nonblocking(true)?;
+        // Accepted sockets inherit these, which saves two system calls a login.
+        sockopt::set_tcp_nodelay(&listener, true)?;
+        sockopt::set_socket_keepalive(&listener, true)?;
+        // The system lowers the backlog to its own maximum.
+        rustix::net::listen(&listener, i32::MAX)?;
+        let _relay = self.relay.enter();
+        let accept = listener::accept(self.clone(), tokio::net::TcpListener::from_std(listener)?);
+        let mut is_stopping = self.is_stopping.subscribe();
+        self.relay.spawn(async move {
+            tokio::select! {
+                () = accept => {}
+                _ = is_stopping.wait_for(|is_stopping| *is_stopping) => {}
+            }
+        });
         Ok(())
     }
 
     /// Applies to open connections at their next command. Those of a removed login are closed.
-    pub fn set_directory(&self, directory: Arc<Directory>) {}
+    pub fn set_directory(&self, directory: Arc<Directory>) {
+        let old = self.directory.swap(directory.clone());
+        self.budgets.retain(|id, budget| match directory.tenants.get(id) {
+            Some(tenant) => {
+                budget.publish(tenant);
+                true
+            }
+            None => {
+                budget.clients.lock().values().for_each(|client| client.signal(Signal::CLOSE));
+                self.metrics.forget_tenant(&budget.tenant().name);
+                false
+            }
+        });
+        let logins = old.logins.values().flatten();
+        let removed: HashSet<LoginId> =
+            logins.filter(|login| current(&directory, login).is_none()).map(|login| login.id).collect();
+        if !removed.is_empty() {
+            self.pool.close_idle(|login| removed.contains(&login));
+            self.for_each_client(|client| {
+                if client.identity.lock().login.as_ref().is_some_and(|login| removed.contains(&login.id)) {
+                    client.signal(Signal::CLOSE);
+                }
+            });
+        }
+    }
 
-    pub fn reconfigure(&self, mysql: &MysqlSettings, backend: &BackendSettings) {}
+    pub fn reconfigure(&self, mysql: &MysqlSettings, backend: &BackendSettings) {
+        self.settings.store(Arc::new(mysql.clone()));
+        self.backend.connector.settings.store(Arc::new(backend.clone()));
+    }
 
     pub fn usage(&self, tenant: TenantId) -> Usage {
-        Usage::default()
+        self.budgets.get(&tenant).map(|budget| self.usage_of(&budget)).unwrap_or_default()
+    }
+
+    pub(crate) fn usage_of(&self, budget: &Budget) -> Usage {
+        let now = Instant::now();
+        let (slow_statements, slow_time) = budget.slow_quota.lock().used(&budget.tenant().limits, now);
+        let mut usage = Usage {
+            backend_connections: self.pool.held_by(budget.id),
+            slow_statements,
+            slow_seconds: slow_time.as_secs_f64(),
+            bytes: budget.catalog.last_seen().map(|catalog| catalog.bytes),
+            ..Usage::default()
+        };
+        for client in budget.clients.lock().values() {
+            usage.client_connections += 1;
+            client.pins().reasons().for_each(|reason| *usage.pinned.entry(reason).or_default() += 1);
+        }
+        let sum = budget.time_sum.lock();
+        let queued = sum.queued() as u32 + budget.jobs_waiting.load(std::sync::atomic::Ordering::Relaxed);
+        Usage {
+            running: sum.admitted() as u32,
+            queued,
+            time_sum_seconds: sum.sum(now).as_secs_f64(),
+            ..usage
+        }
     }
 
     /// Whether the backend answers, so that logins work.
     pub fn is_ready(&self) -> bool {
-        true
+        self.backend.is_up() && !*self.is_stopping.borrow()
     }
 
     /// Every metric, in Prometheus's text format.
     pub fn metrics(&self) -> String {
-        String::new()
+        let tenants = self
+            .all_budgets()
+            .into_iter()
+            .map(|budget| (budget.metrics.label.clone(), self.usage_of(&budget)));
+        self.metrics.render(self.backend.is_up(), self.pool.usage(), tenants)
     }
 
     /// Stops accepting, lets open transactions end within the drain timeout, and closes every connection.
-    pub async fn shut_down(&self) {}
+    pub async fn shut_down(&self) {
+        self.is_stopping.send_replace(true);
+        let drain_timeout = self.settings.load().drain_timeout;
+        for (signal, patience) in [(Signal::DRAIN, drain_timeout), (Signal::CLOSE, Duration::from_secs(2))] {
+            let deadline = Instant::now() + patience;
+            while self.doorway.count() > 0 && Instant::now() < deadline {
+                // Again and again, for those that were still logging in.
+                self.for_each_client(|client| client.signal(signal));
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        }
+        self.pool.close_idle(|_| true);
+    }
+
+    pub(crate) fn all_budgets(&self) -> Vec<Arc<Budget>> {
+        self.budgets.iter().map(|budget| budget.clone()).collect()
+    }
+
+    pub(crate) fn for_each_client(&self, mut visit: impl FnMut(&Client)) {
+        for budget in self.all_budgets() {
+            budget.clients.lock().values().for_each(|client| visit(client));
+        }
+    }
+
+    pub(crate) fn max_clients(&self) -> usize {
+        let backend = u64::from(self.backend.connector.settings.load().max_connections);
+        let descriptors =
+            self.descriptors.saturating_sub(backend + SPARE_DESCRIPTORS).max(self.descriptors / 4);
+        descriptors.min(self.settings.load().max_connections.into()) as usize
+    }
+
+    pub(crate) fn max_packet(&self) -> usize {
+        self.backend.facts.load().max_packet.min(self.settings.load().max_packet.as_u64() as usize)
+    }
+
+    pub(crate) fn backend_cores(&self) -> usize {
+        self.backend.connector.settings.load().cores.map_or_else(cores, |cores| cores as usize)
+    }
+
+    /// As on the server, the first login that the address matches decides.
+    pub(crate) fn find_login(&self, name: &str, origin: Origin) -> Option<Arc<Login>> {
+        self.directory.load().logins.get(name)?.iter().find(|login| login.host.matches(origin)).cloned()
+    }
+
+    /// The login as it is now, unless it has been removed.
+    pub(crate) fn current_login(&self, login: &Login) -> Option<Arc<Login>> {
+        current(&self.directory.load(), login).cloned()
+    }
+
+    pub(crate) fn budget(&self, id: TenantId) -> Option<Arc<Budget>> {
+        if let Some(budget) = self.budgets.get(&id) {
+            return Some(budget.clone());
+        }
+        // The directory is read under the map's lock, so `set_directory` cannot miss the new budget.
+        let create = || {
+            let tenant = self.directory.load().tenants.get(&id).ok_or(())?.clone();
+            let metrics = self.metrics.of_tenant(&tenant.name);
+            Ok::<_, ()>(Arc::new(Budget::new(tenant, metrics, self.bans.clone())))
+        };
+        self.budgets.entry(id).or_try_insert_with(create).ok().map(|budget| budget.clone())
+    }
+}
+
+fn current<'a>(directory: &'a Directory, login: &Login) -> Option<&'a Arc<Login>> {
+    directory.logins.get(&login.name)?.iter().find(|known| known.id == login.id)
+}
+
+/// A tenth of the server's connections, and at least two, stay free for the DBA and for those still closing.
+pub(crate) fn pool_size(backend: &Backend) -> u32 {
+    let server = backend.facts.load().max_connections;
+    let total =
+        backend.connector.settings.load().max_connections.min(server.saturating_sub((server / 10).max(2)));
+    total.saturating_sub(CONTROL_CONNECTIONS + ADMIN_CONNECTIONS).max(1)
 }

@@ -3,10 +3,30 @@
 //! The data plane ([`gateway`]) relays tenants' statements on threads of its own. The control plane
 //! ([`control`], behind [`http`] and [`cli`]) decides who the tenants are, and hands the data plane a
 //! snapshot of them ([`tenant`]). [`serve`] starts and stops both.
+//!
+//! In the data plane, `mysql` serves each client, `admission` decides whether and when a statement runs,
+//! `pool` lends it a connection of the `backend`, `sql` says what it does to the SQL session, and
+//! `protocol` reads and writes the packets.
 
+mod admission;
+mod backend;
 pub mod cli;
 pub mod control;
+mod error;
 pub mod gateway;
 pub mod http;
+mod metrics;
+mod monitor;
+mod mysql;
+mod pool;
+mod protocol;
 pub mod serve;
+mod sql;
 pub mod tenant;
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded_cases() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

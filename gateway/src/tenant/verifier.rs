@@ -53,7 +53,8 @@ impl std::fmt::Debug for Verifier {
 
 #[cfg(test)]
 mod tests {
-    use mysql_common::scramble::{scramble_native, scramble_sha256};
+    use mysql_common::auth::plugins::caching_sha2_password::scramble_sha256;
+    use mysql_common::auth::plugins::mysql_native_password::scramble_native;
 
     use super::*;
 

@@ -1,0 +1,283 @@
+//! One tenant's live state: what it uses of each limit, and its own caches, which no other tenant can flush.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::time::{Duration, Instant, SystemTime};
+
+use arc_swap::ArcSwap;
+use fairgate_config::{Limits, Mode};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, mpsc, oneshot};
+
+use super::catalog::CatalogCell;
+use super::shape::Shapes;
+use super::slow_quota::SlowQuota;
+use super::time_sum::TimeSum;
+use crate::backend::BackendError;
+use crate::error::{self, Refusal};
+use crate::metrics::TenantMetrics;
+use crate::mysql::client::Client;
+use crate::mysql::session::Memo;
+use crate::tenant::{Ban, Tenant, TenantId};
+
+/// What a tenant may keep in the gateway in long commands, long data and prepared statements, unless one
+/// command of the largest size needs more.
+const MEMORY: usize = 256 << 20;
+
+/// How long a transaction that was open at the start of a ban may go on.
+const BAN_GRACE: Duration = Duration::from_secs(30);
+
+pub struct Budget {
+    pub id: TenantId,
+    /// The published tenant, with an automatic ban that the control plane has yet to store.
+    tenant: ArcSwap<Tenant>,
+    published: Mutex<Arc<Tenant>>,
+    /// Grows when the limits change, which outdates verdicts.
+    pub revision: AtomicU64,
+    /// Grows when a database is altered or dropped, which outdates backend connections.
+    pub epoch: AtomicU64,
+
+    pub time_sum: Mutex<TimeSum<oneshot::Sender<()>>>,
+    pub slow_quota: Mutex<SlowQuota>,
+    pub job_slot: Arc<Semaphore>,
+    pub jobs_waiting: AtomicU32,
+    rates: ArcSwap<Rates>,
+    pub clients: Mutex<HashMap<u32, Arc<Client>>>,
+    pub logins: AtomicU64,
+    memory: AtomicUsize,
+
+    pub catalog: CatalogCell,
+    pub shapes: Shapes,
+    pub memo: Memo,
+
+    pub metrics: TenantMetrics,
+    log_rate: DefaultDirectRateLimiter,
+    alarm_rate: DefaultDirectRateLimiter,
+    bans: mpsc::UnboundedSender<(TenantId, Ban)>,
+}
+
+struct Rates {
+    statements: DefaultDirectRateLimiter,
+    logins: DefaultDirectRateLimiter,
+}
+
+impl Rates {
+    fn new(limits: &Limits) -> Self {
+        Self {
+            statements: per_second(limits.statements_per_second),
+            logins: per_second(limits.logins_per_second),
+        }
+    }
+}
+
+fn per_second(rate: u32) -> DefaultDirectRateLimiter {
+    RateLimiter::direct(Quota::per_second(NonZeroU32::new(rate).unwrap_or(NonZeroU32::MIN)))
+}
+
+impl Budget {
+    pub fn new(
+        tenant: Arc<Tenant>,
+        metrics: TenantMetrics,
+        bans: mpsc::UnboundedSender<(TenantId, Ban)>,
+    ) -> Self {
+        Self {
+            id: tenant.id,
+            rates: ArcSwap::from_pointee(Rates::new(&tenant.limits)),
+            published: Mutex::new(tenant.clone()),
+            tenant: ArcSwap::new(tenant),
+            revision: AtomicU64::new(0),
+            epoch: AtomicU64::new(0),
+            time_sum: Mutex::new(TimeSum::new(Instant::now())),
+            slow_quota: Mutex::default(),
+            job_slot: Arc::new(Semaphore::new(1)),
+            jobs_waiting: AtomicU32::new(0),
+            clients: Mutex::default(),
+            logins: AtomicU64::new(0),
+            memory: AtomicUsize::new(0),
+            catalog: CatalogCell::default(),
+            shapes: Shapes::default(),
+            memo: Memo::default(),
+            metrics,
+            log_rate: per_second(5),
+            alarm_rate: RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN)),
+            bans,
+        }
+    }
+
+    pub fn tenant(&self) -> Arc<Tenant> {
+        self.tenant.load_full()
+    }
+
+    /// Takes the control plane's view of the tenant, if that has changed.
+    pub fn publish(&self, tenant: &Arc<Tenant>) {
+        let mut published = self.published.lock();
+        if Arc::ptr_eq(&published, tenant) {
+            return;
+        }
+        self.tenant.store(tenant.clone());
+        if published.limits != tenant.limits {
+            self.rates.store(Arc::new(Rates::new(&tenant.limits)));
+            self.revision.fetch_add(1, Relaxed);
+        }
+        if published.databases != tenant.databases {
+            self.catalog.schema_changed(None);
+        }
+        *published = tenant.clone();
+    }
+
+    /// Refuses, or only records the refusal, as `mode` says.
+    pub fn rule(&self, mode: Mode, refusal: Refusal) -> Result<(), Refusal> {
+        match mode {
+            Mode::Enforce => return Err(refusal),
+            Mode::Observe => self.observe(&refusal),
+            Mode::Off => {}
+        }
+        Ok(())
+    }
+
+    pub fn observe(&self, refusal: &Refusal) {
+        self.metrics.count_observed(refusal.code);
+        self.log(refusal, "would have refused");
+    }
+
+    pub fn count_refusal(&self, refusal: &Refusal) {
+        self.metrics.count_refusal(refusal.code);
+        self.log(refusal, "refused");
+    }
+
+    fn log(&self, refusal: &Refusal, what: &str) {
+        if self.log_rate.check().is_err() {
+            return;
+        }
+        let (tenant, code, reason) = (&self.tenant().name, refusal.code.number, &refusal.message);
+        match refusal.code.blame {
+            error::Blame::User => tracing::debug!(tenant, code, reason, "{what}"),
+            error::Blame::Quota => tracing::info!(tenant, code, reason, "{what}"),
+            error::Blame::Backend => tracing::warn!(tenant, code, reason, "{what}"),
+        }
+    }
+
+    /// The cause that a client is not told.
+    pub fn log_backend_error(&self, error: &BackendError) {
+        if self.log_rate.check().is_ok() {
+            tracing::warn!(tenant = self.tenant().name, %error, "cannot get a backend connection");
+        }
+    }
+
+    /// At most once a minute.
+    pub fn raise_alarm(&self) {
+        if self.alarm_rate.check().is_ok() {
+            self.metrics.alarms.inc();
+            tracing::warn!(tenant = self.tenant().name, "the time sum is over 80% of its budget");
+        }
+    }
+
+    pub fn check_statement_rate(&self, limits: &Limits) -> Result<(), Refusal> {
+        if limits.rate_mode == Mode::Off || self.rates.load().statements.check().is_ok() {
+            return Ok(());
+        }
+        let rate = limits.statements_per_second;
+        let message = format!("This tenant sends more than {rate} statements a second. Retry shortly.");
+        self.rule(limits.rate_mode, error::STATEMENT_RATE.with(message))
+    }
+
+    /// Counts a client in, if the tenant may log in now.
+    pub fn seat(&self, client: &Arc<Client>) -> Result<(), Refusal> {
+        let tenant = self.tenant();
+        let limits = &tenant.limits;
+        check_ban(&tenant, false)?;
+        if limits.rate_mode != Mode::Off && self.rates.load().logins.check().is_err() {
+            let rate = limits.logins_per_second;
+            let message = format!("This tenant logs in more than {rate} times a second. Reuse connections.");
+            self.rule(limits.rate_mode, error::LOGIN_RATE.with(message))?;
+        }
+        let mut clients = self.clients.lock();
+        if clients.len() >= limits.max_client_connections as usize && !clients.contains_key(&client.id) {
+            let cap = limits.max_client_connections;
+            let message = format!(
+                "This tenant has all of its {cap} connections open. Close idle ones, or ask the DBA."
+            );
+            self.rule(limits.rate_mode, error::CLIENT_CONNECTIONS.with(message))?;
+        }
+        clients.insert(client.id, client.clone());
+        self.logins.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    /// Counts a finished statement against the slow-query quota.
+    pub fn record_work(&self, work: Duration, limits: &Limits, now: Instant) {
+        if work <= limits.slow_threshold || limits.slow_quota_mode == Mode::Off {
+            return;
+        }
+        self.metrics.slow_statements.inc();
+        // Statements that were running when a ban began are part of what it was for.
+        let (tenant, since) = (self.tenant(), SystemTime::now());
+        if tenant.ban.as_ref().is_some_and(|ban| ban.is_active(since)) {
+            return;
+        }
+        let Some(reason) = self.slow_quota.lock().record(work, limits, now) else { return };
+        let ban = Ban { reason, since, until: Some(since + limits.ban_duration), automatic: true };
+        if self.rule(limits.slow_quota_mode, banned(&ban)).is_err() {
+            tracing::warn!(tenant = tenant.name, reason = ban.reason, "banned");
+            self.metrics.bans.inc();
+            self.tenant.rcu(|tenant| Tenant { ban: Some(ban.clone()), ..Tenant::clone(tenant) });
+            let _ = self.bans.send((self.id, ban));
+        }
+    }
+
+    /// Reserves `bytes` of the tenant's share of memory, which is never less than two of the `largest` command.
+    pub fn reserve(self: &Arc<Self>, bytes: usize, largest: usize) -> Result<Reservation, Refusal> {
+        let (limit, before) = (MEMORY.max(2 * largest), self.memory.fetch_add(bytes, Relaxed));
+        let reservation = Reservation { budget: self.clone(), bytes };
+        if before + bytes > limit {
+            return Err(error::MEMORY.with(format!(
+                "This tenant's long commands and prepared statements fill its {} MiB in the gateway. Send fewer at \
+                 once, and close unused statements.",
+                limit >> 20
+            )));
+        }
+        Ok(reservation)
+    }
+}
+
+pub struct Reservation {
+    budget: Arc<Budget>,
+    bytes: usize,
+}
+
+impl Reservation {
+    pub fn absorb(&mut self, mut other: Self) {
+        self.bytes += std::mem::take(&mut other.bytes);
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.budget.memory.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+pub fn check_ban(tenant: &Tenant, in_transaction: bool) -> Result<(), Refusal> {
+    let Some(ban) = &tenant.ban else { return Ok(()) };
+    let now = SystemTime::now();
+    if !ban.is_active(now) || in_transaction && now < ban.since + BAN_GRACE {
+        Ok(())
+    } else {
+        Err(banned(ban))
+    }
+}
+
+fn banned(ban: &Ban) -> Refusal {
+    let remedy = if ban.automatic { "Fix the slow statements (try EXPLAIN SCORE)" } else { "Ask the DBA" };
+    error::BANNED.with(format!("This tenant is banned {}. {remedy}. Reason: {}", ban_end(ban), ban.reason))
+}
+
+pub fn ban_end(ban: &Ban) -> String {
+    ban.until.map_or("until the DBA lifts it".to_owned(), |end| {
+        format!("until {}", humantime::format_rfc3339_seconds(end))
+    })
+}

@@ -1,0 +1,232 @@
+//! All that is known of statements that differ only in their literals, so that a repeated one costs a look-up.
+
+use std::cell::RefCell;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use fairgate_scorer::{Analysis, Growth, Kind, Scanner, Syntax, TableName};
+use parking_lot::Mutex;
+use quick_cache::Weighter;
+use quick_cache::unsync::Cache;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+
+use super::catalog::Catalog;
+use super::ruling::Rulings;
+use crate::sql::effects::{Effects, Traits};
+
+/// Each tenant's cache: about 3,000 usual statements.
+const CACHE_BYTES: u64 = 2 << 20;
+
+/// Longer SQL is read on a thread of its own, so that it cannot hold up the relay.
+const INLINE_PARSE_BYTES: usize = 4 << 10;
+const INLINE_SCAN_BYTES: usize = 256 << 10;
+
+/// What a statement is taken to cost before it has run.
+const FIRST_GUESS: Duration = Duration::from_millis(1);
+
+/// Secret, so that nobody can craft two statements with one key.
+static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
+
+thread_local! {
+    static SCANNER: RefCell<Scanner> = RefCell::new(Scanner::new(*SEED));
+}
+
+/// Names exactly these bytes under `context`.
+pub fn exact_key(bytes: &[u8], context: u64) -> u128 {
+    xxh3_128_with_seed(bytes, *SEED ^ context)
+}
+
+pub fn database_id(database: Option<&str>) -> u64 {
+    database.map_or(0, |name| xxh3_64(name.as_bytes()))
+}
+
+/// Runs `read` on `sql` in place if that is quick, and on another thread if not.
+async fn off_relay<T: Send + 'static>(
+    sql: &[u8],
+    inline_bytes: usize,
+    read: impl FnOnce(&[u8]) -> T + Send + 'static,
+) -> T {
+    if sql.len() <= inline_bytes {
+        return read(sql);
+    }
+    let sql = sql.to_vec();
+    match tokio::task::spawn_blocking(move || read(&sql)).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down, and is about to drop this task too.
+        Err(_) => std::future::pending().await,
+    }
+}
+
+/// Reads tokens without holding up the relay.
+pub async fn read_tokens<T: Send + 'static>(sql: &[u8], read: impl FnOnce(&[u8]) -> T + Send + 'static) -> T {
+    off_relay(sql, INLINE_PARSE_BYTES, read).await
+}
+
+pub async fn analyse(sql: &[u8], syntax: Syntax) -> Analysis {
+    read_tokens(sql, move |sql| Analysis::of(sql, syntax)).await
+}
+
+pub fn qualified(table: &TableName, database: Option<&str>) -> TableName {
+    TableName {
+        database: table.database.as_deref().or(database).map(str::to_owned),
+        name: table.name.clone(),
+    }
+}
+
+pub struct Shape {
+    pub effects: Effects,
+    pub kind: Kind,
+    pub fingerprint: u64,
+    /// With their databases filled in.
+    pub tables: Vec<TableName>,
+    pub growth: Growth,
+    pub is_dump: bool,
+    /// In nanoseconds; zero until the first run or plan.
+    predicted: AtomicU64,
+    standing: Mutex<Standing>,
+    pub rulings: Mutex<Rulings>,
+}
+
+/// What follows from the catalog.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Standing {
+    catalog_version: u64,
+    revision: u64,
+    /// Changes when a verdict could: with the limits, the schema, or a table's size by about a fifth.
+    stamp: u64,
+    pub runs_code: bool,
+    /// Stored functions, unlike triggers, can run during EXPLAIN.
+    pub calls_routines: bool,
+    pub leaves_state: bool,
+    /// Whether its tables are big enough to break a limit. `None` until worked out for this stamp.
+    pub matters: Option<bool>,
+}
+
+impl Shape {
+    fn of(sql: &[u8], syntax: Syntax, database: Option<&str>) -> Self {
+        let analysis = Analysis::of(sql, syntax);
+        Self {
+            effects: Effects::of(sql, syntax),
+            kind: analysis.kind,
+            fingerprint: analysis.fingerprint,
+            tables: analysis.tables.iter().map(|table| qualified(table, database)).collect(),
+            growth: match &analysis.growth {
+                Growth::Rows(table) => Growth::Rows(qualified(table, database)),
+                Growth::Table(table) => Growth::Table(qualified(table, database)),
+                other => other.clone(),
+            },
+            is_dump: analysis.is_dump,
+            predicted: AtomicU64::new(0),
+            standing: Mutex::default(),
+            rulings: Mutex::default(),
+        }
+    }
+
+    pub fn needs_catalog(&self) -> bool {
+        self.effects.has(Traits::USES_TABLES | Traits::CALLS_FUNCTIONS) && !self.effects.is_only_settings()
+    }
+
+    pub fn standing(&self, catalog: &Catalog, revision: u64) -> Standing {
+        let mut standing = self.standing.lock();
+        if (standing.catalog_version, standing.revision) == (catalog.version, revision) {
+            return *standing;
+        }
+        let step = |rows: u64| ((rows.max(8) as f64).log2() * 4.0) as u64;
+        let sizes = self.tables.iter().map(|table| catalog.rows(table).map_or(0, step));
+        let inputs: Vec<u8> =
+            sizes.chain([catalog.schema_version, revision]).flat_map(u64::to_le_bytes).collect();
+        let stamp = xxh3_64(&inputs);
+        if stamp != standing.stamp {
+            standing.matters = None;
+            *self.rulings.lock() = Rulings::default();
+        }
+        let (effects, programs) = (&self.effects, &catalog.programs);
+        // A procedure of another database, or one too new for the catalog, could do anything.
+        let is_unknown_call = self.kind == Kind::Call && !effects.mentions_any(&programs.routines);
+        let uses_view =
+            self.tables.iter().any(|table| catalog.table(table).is_some_and(|table| table.is_view));
+        let calls_routines =
+            effects.mentions_any(&programs.routines) || uses_view && effects.mentions_any(&programs.run_code);
+        let runs_now = !effects.has(Traits::DEFINITION) && (calls_routines || self.kind != Kind::Select);
+        *standing = Standing {
+            catalog_version: catalog.version,
+            revision,
+            stamp,
+            runs_code: runs_now && (is_unknown_call || effects.mentions_any(&programs.run_code)),
+            calls_routines,
+            leaves_state: runs_now && (is_unknown_call || effects.mentions_any(&programs.leave_state)),
+            matters: standing.matters,
+        };
+        *standing
+    }
+
+    pub fn has_standing(&self) -> bool {
+        self.standing.lock().catalog_version != 0
+    }
+
+    pub fn set_matters(&self, under: Standing, matters: bool) {
+        let mut standing = self.standing.lock();
+        if standing.stamp == under.stamp {
+            standing.matters = Some(matters);
+        }
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.predicted.load(Relaxed) != 0
+    }
+
+    pub fn predicted(&self) -> Duration {
+        match self.predicted.load(Relaxed) {
+            0 => FIRST_GUESS,
+            nanos => Duration::from_nanos(nanos),
+        }
+    }
+
+    /// Moves the prediction a quarter of the way to what a run cost.
+    pub fn record_work(&self, work: Duration) {
+        let work = (work.as_nanos() as u64).max(1);
+        let blended = match self.predicted.load(Relaxed) {
+            0 => work,
+            before => before - before / 4 + work / 4,
+        };
+        self.predicted.store(blended, Relaxed);
+    }
+}
+
+#[derive(Clone)]
+struct Bytes;
+
+impl Weighter<u128, Arc<Shape>> for Bytes {
+    fn weight(&self, _: &u128, shape: &Arc<Shape>) -> u64 {
+        (size_of::<Shape>() + 128 + shape.effects.heap_size() + shape.tables.len() * 128) as u64
+    }
+}
+
+/// One tenant's shapes.
+#[derive(Default)]
+pub struct Shapes(Mutex<Option<Cache<u128, Arc<Shape>, Bytes, RandomState>>>);
+
+impl Shapes {
+    pub async fn get(&self, sql: &[u8], syntax: Syntax, database: Option<&Arc<str>>) -> Arc<Shape> {
+        let scan = move |sql: &[u8]| SCANNER.with_borrow_mut(|scanner| scanner.key(sql, syntax));
+        let key = off_relay(sql, INLINE_SCAN_BYTES, scan).await
+            ^ u128::from(database_id(database.map(|name| &**name)));
+        if let Some(shape) = self.0.lock().as_ref().and_then(|cache| cache.get(&key)) {
+            return shape.clone();
+        }
+        let database = database.cloned();
+        let shape = Arc::new(read_tokens(sql, move |sql| Shape::of(sql, syntax, database.as_deref())).await);
+        let new_cache = || Cache::with(CACHE_BYTES, Bytes, RandomState::new(), Default::default());
+        self.0.lock().get_or_insert_with(new_cache).insert(key, shape.clone());
+        shape
+    }
+
+    pub fn forget(&self) {
+        *self.0.lock() = None;
+    }
+}

@@ -1,0 +1,128 @@
+//! What the server says of itself, so that the gateway can greet a client as the server would.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use dashmap::DashMap;
+use fairgate_scorer::{Charset, Flavor, Syntax};
+
+use super::{AdminLink, BackendError};
+use crate::protocol::handshake::Greeting;
+use crate::protocol::rows::Row;
+use crate::protocol::{Capabilities, Malformed, Status};
+use crate::sql::settings::{CHARSET_VARIABLES, Settings};
+
+/// A change in any of these reaches new logins within a second. Other defaults arrive as connections age.
+const DEFAULTS: &str = "SELECT @@version, @@global.max_connections, @@global.max_allowed_packet, \
+    @@global.wait_timeout, @@global.interactive_timeout, @@global.character_set_client, @@global.sql_mode, \
+    @@lower_case_table_names, @@global.autocommit, @@global.time_zone, @@global.collation_server, \
+    @@global.default_storage_engine";
+
+pub struct Facts {
+    /// Grows whenever the facts change; backend connections of an older one log in again.
+    pub generation: u64,
+    pub greeting: Greeting,
+    pub flavor: Flavor,
+    version: u32,
+    pub max_connections: u32,
+    pub max_packet: usize,
+    pub folds_table_names: bool,
+    /// The names of the system variables.
+    pub variables: HashSet<String>,
+    /// The character set and name of each collation id.
+    collations: HashMap<u16, (String, String)>,
+    defaults: Row,
+    initial_settings: DashMap<(u16, Capabilities), Arc<Settings>>,
+}
+
+impl Facts {
+    pub(super) async fn load(admin: &AdminLink, generation: u64) -> Result<Self, BackendError> {
+        let greeting = admin.reconnect().await?;
+        let collations = "SELECT id, character_set_name, collation_name FROM information_schema.collations";
+        let [defaults, collations, variables] =
+            admin.queries([DEFAULTS, collations, "SHOW VARIABLES"]).await?;
+        let defaults = defaults.into_iter().next().ok_or(Malformed("list of defaults"))?;
+        let version = defaults.text(0);
+        let parts = version.split(['.', '-']).take(3);
+        Ok(Self {
+            generation,
+            greeting,
+            flavor: if version.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql },
+            version: parts.fold(0, |number, part| number * 100 + part.parse().unwrap_or(0)),
+            max_connections: defaults.number(1).unwrap_or_default() as u32,
+            max_packet: defaults.number(2).unwrap_or_default() as usize,
+            folds_table_names: defaults.number(7) != Some(0),
+            variables: variables.iter().map(|row| row.text(0).to_lowercase()).collect(),
+            collations: collations
+                .iter()
+                .filter_map(|row| Some((row.number(0)?.try_into().ok()?, (row.text(1), row.text(2)))))
+                .collect(),
+            defaults,
+            initial_settings: DashMap::new(),
+        })
+    }
+
+    pub(super) async fn is_current(&self, admin: &AdminLink) -> Result<bool, BackendError> {
+        Ok(admin.query(DEFAULTS).await?.first() == Some(&self.defaults))
+    }
+
+    /// How the server reads SQL under `settings`, given the status bits that came with them.
+    pub fn syntax(&self, settings: &Settings, status: Status) -> Syntax {
+        Syntax {
+            charset: settings.charset,
+            backslash_escapes: !status.contains(Status::NO_BACKSLASH_ESCAPES),
+            ansi_quotes: settings.ansi_quotes,
+            ..self.plain_syntax()
+        }
+    }
+
+    pub fn plain_syntax(&self) -> Syntax {
+        let (flavor, version) = (self.flavor, self.version);
+        Syntax { flavor, version, charset: Charset::Simple, backslash_escapes: true, ansi_quotes: false }
+    }
+
+    /// This server's name for a variable that MySQL 8 and MariaDB 11.1 renamed.
+    pub fn variable_name<'a>(&self, name: &'a str) -> &'a str {
+        match name {
+            "tx_isolation" if self.variables.contains("transaction_isolation") => "transaction_isolation",
+            "tx_read_only" if self.variables.contains("transaction_read_only") => "transaction_read_only",
+            name => name,
+        }
+    }
+
+    /// What a login with this collation and these flags sets. An unknown collation leaves the defaults.
+    pub fn initial_settings(&self, collation: u16, capabilities: Capabilities) -> Arc<Settings> {
+        let known = self.collations.get(&collation).filter(|(charset, _)| {
+            // No client can speak these.
+            !["ucs2", "utf16", "utf16le", "utf32"].contains(&charset.as_str())
+        });
+        let flags = capabilities & (Capabilities::IGNORE_SPACE | Capabilities::INTERACTIVE);
+        let build = || {
+            let wait_timeout = Duration::from_secs(self.defaults.number(3).unwrap_or(u32::MAX.into()));
+            let sql_mode = self.defaults.text(6);
+            let mut settings = Settings::new(&self.defaults.text(5), &sql_mode, wait_timeout);
+            let [client, results, connection] = CHARSET_VARIABLES;
+            match known {
+                Some((charset, name)) => {
+                    settings.record(client, Some(charset.as_bytes()));
+                    // By id, because MySQL labels result columns with the login's collation.
+                    settings.assign(results, collation.to_string());
+                    settings.record(connection, Some(name.as_bytes()));
+                }
+                None => CHARSET_VARIABLES.iter().for_each(|name| settings.assign(name, "DEFAULT".to_owned())),
+            }
+            if flags.contains(Capabilities::IGNORE_SPACE) {
+                settings.record(
+                    "sql_mode",
+                    Some(format!("{sql_mode},IGNORE_SPACE").trim_matches(',').as_bytes()),
+                );
+            }
+            if flags.contains(Capabilities::INTERACTIVE) && self.defaults.bytes(4) != self.defaults.bytes(3) {
+                settings.record("wait_timeout", self.defaults.bytes(4));
+            }
+            Arc::new(settings)
+        };
+        self.initial_settings.entry((known.map_or(0, |_| collation), flags)).or_insert_with(build).clone()
+    }
+}

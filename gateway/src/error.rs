@@ -1,0 +1,167 @@
+//! Every error that fairgate itself sends to a client, in one table from which `docs/errors.md` is made.
+
+use crate::protocol::{ErrorPacket, Malformed};
+
+/// Clients keep a message in 512 bytes, the last of them a NUL.
+pub const MAX_MESSAGE: usize = 511;
+
+/// Whose fault an error is. It labels the metric and sets the log level.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Blame {
+    User,
+    Quota,
+    Backend,
+}
+
+impl Blame {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Quota => "quota",
+            Self::Backend => "backend",
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Code {
+    pub number: u16,
+    pub sqlstate: &'static [u8; 5],
+    pub name: &'static str,
+    pub blame: Blame,
+    pub meaning: &'static str,
+    pub remedy: &'static str,
+}
+
+impl Code {
+    /// `message` is for the client: it holds no address of the backend, no secret and nothing of another tenant.
+    pub fn with(&'static self, message: impl Into<String>) -> Refusal {
+        let mut message = message.into();
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE));
+        Refusal { code: self, message }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    pub code: &'static Code,
+    pub message: String,
+}
+
+impl Refusal {
+    pub fn packet(&self) -> ErrorPacket {
+        ErrorPacket {
+            code: self.code.number,
+            sqlstate: *self.code.sqlstate,
+            message: self.message.clone().into(),
+        }
+    }
+}
+
+impl From<Malformed> for Refusal {
+    fn from(malformed: Malformed) -> Self {
+        MALFORMED_PACKET.with(format!("Malformed communication packet: {}", malformed.0))
+    }
+}
+
+macro_rules! codes {
+    ($($name:ident $number:literal $sqlstate:literal $blame:ident $meaning:literal $remedy:literal;)+) => {
+        $(pub static $name: Code = Code {
+            number: $number,
+            sqlstate: $sqlstate,
+            name: stringify!($name),
+            blame: Blame::$blame,
+            meaning: $meaning,
+            remedy: $remedy,
+        };)+
+        pub static CODES: &[&Code] = &[$(&$name),+];
+    };
+}
+
+codes! {
+    SELECT_ROWS 13001 b"42000" Quota "A SELECT would examine more than `max_select_rows`."
+        "Narrow it, or add the index that the message names.";
+    UPDATE_ROWS 13002 b"42000" Quota "An UPDATE would examine more than `max_update_rows`."
+        "Update in batches by key range.";
+    DELETE_ROWS 13003 b"42000" Quota "A DELETE would examine more than `max_delete_rows`."
+        "Delete in batches, or use TRUNCATE.";
+    BIG_ALTER 13004 b"42000" Quota "An ALTER TABLE would copy more than `max_alter_rows`, and `allow_big_alters` is off."
+        "Ask the DBA.";
+    BIG_INDEX 13005 b"42000" Quota "A CREATE INDEX would scan more than `max_alter_rows`, and `allow_big_alters` is off."
+        "Ask the DBA.";
+    TIME_SUM 13006 b"HY000" Quota "The tenant's running statements filled `time_sum` for all of `max_wait`, or `max_queued` already wait."
+        "Retry later. Faster statements earn more concurrency.";
+    SORT_ROWS 13007 b"42000" Quota "A statement would sort more than `max_sort_rows` without an index."
+        "Add the index that the message names, or a LIMIT.";
+    TABLE_ROWS 13008 b"HY000" Quota "The table holds `max_table_rows`." "Delete rows, or split the table.";
+    TABLE_COUNT 13009 b"HY000" Quota "The database holds `max_tables`." "Drop a table.";
+    STORAGE 13010 b"HY000" Quota "The tenant's databases hold `max_bytes`."
+        "Drop tables, or delete rows and run OPTIMIZE TABLE.";
+    CLIENT_CONNECTIONS 13011 b"08004" Quota "The tenant has `max_client_connections` open."
+        "Close idle connections.";
+    STATEMENT_RATE 13012 b"HY000" Quota "The tenant sends more than `statements_per_second`." "Retry shortly.";
+    LOGIN_RATE 13013 b"08004" Quota "The tenant logs in more than `logins_per_second`." "Reuse connections.";
+    JOB_WAIT 13014 b"HY000" Quota "The tenant's previous background job ran for all of `max_job_wait`."
+        "Retry when it has ended.";
+    DENIED 13015 b"42000" Quota "The DBA has denied the statement's fingerprint." "Ask the DBA.";
+    UNINDEXED_ROWS 13017 b"42000" Quota "A statement would examine more than `max_unindexed_rows` with no usable index."
+        "Run the CREATE INDEX in the message.";
+    MEMORY 13018 b"HY001" Quota "The tenant's long commands, long data and prepared statements fill its share of the gateway's memory."
+        "Send fewer long commands at once, and close unused statements.";
+    BACKEND_FAILED 13044 b"08S01" Backend "The connection to the server broke, or the server refused the gateway."
+        "Reconnect. A write may or may not have been carried out; the gateway never repeats one.";
+    BACKEND_TIMEOUT 13045 b"08S01" Backend "The server stopped answering." "As for 13044.";
+    NO_BACKEND 13046 b"HY000" Backend "The server is down, or no backend connection came free within `max_wait`."
+        "Retry; the statement did not run. End transactions and release locks sooner.";
+    BANNED 13047 b"08004" Quota "The tenant is banned, by its slow-query quota or by the DBA. The connection is closed."
+        "Wait until the time in the message, and fix the slow statements.";
+
+    TOO_MANY_CONNECTIONS 1040 b"08004" Quota "The gateway has `mysql.max_connections` open." "Retry later.";
+    BAD_HANDSHAKE 1043 b"08S01" User "The login packets break the protocol." "Check the client.";
+    ACCESS_DENIED 1045 b"28000" User "The name, password or client address is wrong." "Check the login.";
+    UNKNOWN_COMMAND 1047 b"08S01" User "The protocol has no such command." "Check the client.";
+    NO_SUCH_CONNECTION 1094 b"HY000" User "KILL names no connection of this tenant." "See SHOW PROCESSLIST.";
+    PACKET_TOO_LARGE 1153 b"08S01" User "A command is longer than `mysql.max_packet` or the server's `max_allowed_packet`."
+        "Send less at once.";
+    OUT_OF_ORDER 1156 b"08S01" User "A packet has the wrong sequence number." "Check the client.";
+    NOT_SUPPORTED 1235 b"42000" User "The gateway does not carry this out, such as replication or shutdown."
+        "Connect to the server directly.";
+    UNKNOWN_STATEMENT 1243 b"HY000" User "No prepared statement has this id." "Prepare it again.";
+    INTERRUPTED 1317 b"70100" User "KILL QUERY ended the statement's wait." "None.";
+    NO_CURSOR 1421 b"HY000" User "The prepared statement has no open cursor." "Execute it first.";
+    TOO_MANY_STATEMENTS 1461 b"42000" User "The connection has 16,382 prepared statements." "Close unused ones.";
+    MALFORMED_PACKET 1835 b"HY000" User "A command is cut short or inconsistent." "Check the client.";
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fmt::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_message_fits_and_stays_text() {
+        assert_eq!(DENIED.with("é".repeat(300)).message, "é".repeat(255));
+    }
+
+    /// Set UPDATE_DOCS=1 to rewrite the page.
+    #[test]
+    fn the_reference_page_is_current() {
+        let mut page = String::from(
+            "# Errors\n\nThe errors that fairgate makes itself. All others are the server's, unchanged. \
+             A refused statement did not run, and\nleaves the connection and its transaction usable, \
+             unless its SQLSTATE starts with `08`. Names in `code` are\n[limits and settings](configuration.md). \
+             This page is generated from `gateway/src/error.rs`.\n\n\
+             | Code | SQLSTATE | Meaning | What to do |\n| --- | --- | --- | --- |\n",
+        );
+        for code in CODES {
+            let sqlstate = String::from_utf8_lossy(code.sqlstate);
+            writeln!(page, "| {} | {sqlstate} | {} | {} |", code.number, code.meaning, code.remedy).unwrap();
+        }
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/errors.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        assert_eq!(std::fs::read_to_string(path).unwrap(), page);
+    }
+}

@@ -1,0 +1,107 @@
+//! Accepts clients, gives each an id, and bounds how many there are.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::net::TcpListener;
+
+use super::client::{Client, Signal};
+use super::login;
+use crate::error;
+use crate::gateway::Gateway;
+use crate::protocol::{Stream, Wire};
+use crate::tenant::Origin;
+
+/// Far above the server's own ids, so that a KILL which reaches the server with one of these hits nothing,
+/// and below 2^31, which some drivers take for negative.
+const IDS: std::ops::Range<u32> = 0x4000_0000..0x8000_0000;
+
+/// Past this many unfinished logins the oldest is closed, so stalled clients cannot keep others out.
+const MAX_LOGGING_IN: usize = 4096;
+
+/// Enough for a usual command and its answer. It is what an idle client costs, twice.
+const BUFFER: usize = 2048;
+
+#[derive(Default)]
+pub struct Doorway(Mutex<Inside>);
+
+#[derive(Default)]
+struct Inside {
+    arrivals: u64,
+    ids: HashSet<u32>,
+    logging_in: BTreeMap<u64, Arc<Client>>,
+}
+
+/// A client's place among all of the gateway's, until it is dropped.
+pub struct Pass {
+    pub gateway: Arc<Gateway>,
+    pub client: Arc<Client>,
+    arrival: u64,
+}
+
+impl Doorway {
+    pub fn count(&self) -> usize {
+        self.0.lock().ids.len()
+    }
+}
+
+impl Pass {
+    fn issue(gateway: &Arc<Gateway>, origin: Origin, port: u16) -> Option<Self> {
+        let mut inside = gateway.doorway.0.lock();
+        let is_full = inside.ids.len() >= gateway.max_clients();
+        if is_full || inside.logging_in.len() >= MAX_LOGGING_IN {
+            inside.logging_in.pop_first()?.1.signal(Signal::CLOSE);
+        }
+        let id = loop {
+            inside.arrivals += 1;
+            let id = IDS.start + (inside.arrivals % IDS.len() as u64) as u32;
+            if inside.ids.insert(id) {
+                break id;
+            }
+        };
+        let (client, arrival) = (Arc::new(Client::new(id, origin, port)), inside.arrivals);
+        inside.logging_in.insert(arrival, client.clone());
+        Some(Self { gateway: gateway.clone(), client, arrival })
+    }
+
+    pub fn logged_in(&self) {
+        self.gateway.doorway.0.lock().logging_in.remove(&self.arrival);
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        let mut inside = self.gateway.doorway.0.lock();
+        inside.logging_in.remove(&self.arrival);
+        inside.ids.remove(&self.client.id);
+    }
+}
+
+pub async fn accept(gateway: Arc<Gateway>, listener: TcpListener) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, peer)) => {
+                admit(&gateway, Box::new(stream), Origin::Address(peer.ip().to_canonical()), peer.port())
+            }
+            Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a client");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+fn admit(gateway: &Arc<Gateway>, stream: Stream, origin: Origin, port: u16) {
+    let mut wire = Wire::new(stream, BUFFER);
+    if let Some(pass) = Pass::issue(gateway, origin, port) {
+        tokio::spawn(login::serve(pass, wire));
+        return;
+    }
+    let refusal = error::TOO_MANY_CONNECTIONS.with("Too many connections");
+    gateway.metrics.count_login_failure(refusal.code);
+    wire.put(|p| refusal.packet().write_before_greeting(p));
+    tokio::spawn(async move { wire.flush().await });
+}

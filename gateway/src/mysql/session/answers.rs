@@ -1,0 +1,232 @@
+//! Statements that the gateway answers itself: its own two, and those that ask for what only it still knows.
+
+use std::time::SystemTime;
+
+use bytes::BufMut;
+use bytesize::ByteSize;
+use fairgate_config::Mode;
+use fairgate_scorer::{Lexer, TokenKind};
+use humantime::format_duration;
+use mysql_common::Value;
+
+use super::Session;
+use super::prejudge::Subject;
+use super::statement::Statement;
+use crate::admission::budget::ban_end;
+use crate::admission::ruling::Decision;
+use crate::error;
+use crate::mysql::Stop;
+use crate::protocol::ending::OK;
+use crate::protocol::rows::{Column, Encoding, ResultSet, write_columns};
+use crate::sql::Tokens;
+use crate::sql::effects::Action;
+use crate::sql::pins::Pins;
+
+const SCORE_COLUMNS: &[Column] = &[
+    Column::small_number("score", 3),
+    Column::text("verdict", 6),
+    Column::small_number("code", 5),
+    Column::number("rows_examined"),
+    Column::text("reasons", 2048),
+    Column::text("advice", 2048),
+    Column::text("fingerprint", 16),
+];
+const QUOTA_COLUMNS: &[Column] =
+    &[Column::text("quota", 32), Column::text("limit", 64), Column::text("used", 512)];
+const CONDITION_COLUMNS: &[Column] =
+    &[Column::text("Level", 7), Column::small_number("Code", 4), Column::text("Message", 512)];
+
+impl Session {
+    /// Returns whether it has answered; if not, the server will.
+    pub(super) async fn answer_locally(&mut self, statement: &Statement<'_>) -> Result<bool, Stop> {
+        let (text, encoding) = (statement.text(), statement.encoding());
+        let mut tokens = Tokens::new(&text, statement.syntax);
+        tokens.next();
+        match statement.shape.effects.action {
+            Action::ExplainScore => {
+                let start = tokens.next().map_or(0, |score| score.end);
+                self.explain_score(&text[start..], encoding).await?;
+            }
+            Action::ShowQuota => self.show_quota(encoding).await,
+            Action::ShowProcesslist => self.show_processlist(tokens.is_any(0, &["FULL"]), encoding).await?,
+            Action::Kill => return self.kill_statement(tokens).await,
+            Action::ShowConditions => return Ok(self.show_conditions(tokens, encoding).is_some()),
+            _ => return self.check_diagnostics().map(|()| false),
+        }
+        Ok(true)
+    }
+
+    /// Answers the prepare of a statement that the server does not know, and returns its number of parameters.
+    pub(super) fn prepare_locally(
+        &mut self,
+        id: u32,
+        sql: &[u8],
+        action: Action,
+    ) -> Result<Option<u16>, Stop> {
+        let columns = match action {
+            Action::ExplainScore => SCORE_COLUMNS,
+            Action::ShowQuota => QUOTA_COLUMNS,
+            _ => return Ok(None),
+        };
+        let count = Lexer::new(sql, self.syntax).filter(|token| token.kind == TokenKind::Placeholder).count();
+        let count = u16::try_from(count)
+            .map_err(|_| error::NOT_SUPPORTED.with("The statement has too many placeholders"))?;
+        self.wire.put(|p| {
+            p.put_u8(OK);
+            p.put_u32_le(id);
+            p.put_u16_le(columns.len() as u16);
+            p.put_u16_le(count);
+            p.put_bytes(0, 3);
+        });
+        for columns in [&vec![Column::text("?", 0); count.into()], columns] {
+            write_columns(
+                columns,
+                &mut self.wire.output,
+                &mut self.wire.sequence,
+                self.capabilities,
+                self.status,
+            );
+        }
+        Ok(Some(count))
+    }
+
+    async fn explain_score(&mut self, text: &[u8], encoding: Encoding) -> Result<(), Stop> {
+        let database = self.context.database.clone();
+        let subject = Subject { text, syntax: self.syntax, database: database.as_ref() };
+        let shape = self.budget.shapes.get(text, self.syntax, subject.database).await;
+        let catalog = self.fresh_catalog().await;
+        let (mut verdict, decision) = self.assess(&shape, subject, &catalog).await?;
+        let limits = &self.tenant.limits;
+        let (decision, mode) =
+            match (self.check_rule(&shape), self.check_size(&shape.growth, &catalog), decision) {
+                (Err(denial), _, _) => (Decision::Refuse(denial), Mode::Enforce),
+                (_, Err(refusal), _) => (Decision::Refuse(refusal), limits.size_mode),
+                (Ok(true), _, Decision::Refuse(_)) => {
+                    verdict.reasons.push("the DBA allows this fingerprint".to_owned());
+                    (Decision::Pass(verdict.predicted), Mode::Enforce)
+                }
+                (_, _, decision) => (decision, limits.prejudge_mode),
+            };
+        let (word, code) = match decision {
+            Decision::Pass(_) => ("pass", Value::NULL),
+            Decision::Job => ("job", Value::NULL),
+            Decision::Refuse(refusal) => {
+                if verdict.score >= 60 {
+                    verdict.reasons.push(refusal.message);
+                }
+                if mode != Mode::Enforce {
+                    verdict
+                        .reasons
+                        .push("this tenant's plan does not enforce that, so it would run".to_owned());
+                }
+                ("refuse", Value::UInt(refusal.code.number.into()))
+            }
+        };
+        let row = vec![
+            Value::UInt(verdict.score.into()),
+            word.into(),
+            code,
+            Value::UInt(verdict.rows_examined),
+            verdict.reasons.join("; ").into(),
+            verdict.advice.into(),
+            format!("{:016x}", shape.fingerprint).into(),
+        ];
+        self.answer_rows(&ResultSet { columns: SCORE_COLUMNS, rows: vec![row] }, encoding);
+        Ok(())
+    }
+
+    async fn show_quota(&mut self, encoding: Encoding) {
+        let catalog = self.fresh_catalog().await;
+        let (usage, tenant) = (self.gateway.usage_of(&self.budget), self.tenant.clone());
+        let (tables, table_rows) = catalog.largest();
+        let ban = tenant.ban.as_ref().filter(|ban| ban.is_active(SystemTime::now()));
+        let used = |quota: &str| match quota {
+            "max_table_rows" => Some(table_rows.to_string()),
+            "max_tables" => Some(tables.to_string()),
+            "max_bytes" => Some(ByteSize(catalog.bytes).to_string()),
+            "time_sum" => Some(format!("{:.3}s", usage.time_sum_seconds)),
+            "max_queued" => Some(usage.queued.to_string()),
+            "max_slow_statements" => Some(usage.slow_statements.to_string()),
+            "max_slow_time" => Some(format!("{:.3}s", usage.slow_seconds)),
+            "max_client_connections" => Some(usage.client_connections.to_string()),
+            "max_backend_connections" => Some(usage.backend_connections.to_string()),
+            _ => None,
+        };
+        let ban = ban.map(|ban| format!("{}: {}", ban_end(ban), ban.reason));
+        let mut rows = vec![
+            vec!["plan".into(), tenant.plan.as_str().into(), Value::NULL],
+            vec!["ban".into(), format_duration(tenant.limits.ban_duration).to_string().into(), ban.into()],
+        ];
+        let limits = serde_json::to_value(&tenant.limits).unwrap_or_default();
+        for (quota, limit) in limits.as_object().into_iter().flatten() {
+            let limit = limit.as_str().map_or_else(|| limit.to_string(), str::to_owned);
+            rows.push(vec![quota.into(), limit.into(), used(quota).into()]);
+        }
+        self.answer_rows(&ResultSet { columns: QUOTA_COLUMNS, rows }, encoding);
+    }
+
+    /// SHOW WARNINGS and its kin. `None` if the held connection still has them, or the syntax is wrong.
+    fn show_conditions(&mut self, mut tokens: Tokens<'_>, encoding: Encoding) -> Option<()> {
+        let conditions = self.leftovers.conditions.saved()?;
+        let is_count = tokens.take_any(&["COUNT"]);
+        if is_count {
+            b"(*)"
+                .iter()
+                .all(|symbol| tokens.is_symbol(0, *symbol) && tokens.next().is_some())
+                .then_some(())?;
+        }
+        let only_errors = tokens.is_any(0, &["ERRORS"]);
+        tokens.take_any(&["WARNINGS", "ERRORS"]).then_some(())?;
+        let (skip, take) =
+            if !is_count && tokens.take_any(&["LIMIT"]) { limit(&mut tokens)? } else { (0, usize::MAX) };
+        tokens.is_at_end().then_some(())?;
+        let count_column;
+        let result = if is_count {
+            let (name, count) = match only_errors {
+                true => ("@@session.error_count", conditions.error_count),
+                false => ("@@session.warning_count", conditions.warning_count),
+            };
+            count_column = [Column::number(name)];
+            ResultSet { columns: &count_column, rows: vec![vec![Value::UInt(count)]] }
+        } else {
+            let shown = conditions
+                .rows
+                .iter()
+                .filter(|row| !only_errors || row.level.contains(&b'E'))
+                .skip(skip)
+                .take(take);
+            let rows = shown
+                .map(|row| vec![row.level.clone().into(), Value::UInt(row.code), row.message.clone().into()]);
+            ResultSet { columns: CONDITION_COLUMNS, rows: rows.collect() }
+        };
+        self.answer_rows(&result, encoding);
+        Some(())
+    }
+
+    /// GET DIAGNOSTICS reads more than can be saved, so it needs the connection of the statement before it.
+    fn check_diagnostics(&mut self) -> Result<(), Stop> {
+        if self.leftovers.conditions.saved().is_none() {
+            return Ok(());
+        }
+        self.pins |= Pins::USER_VARIABLE;
+        Err(Stop::Refused(error::NOT_SUPPORTED.with(
+            "GET DIAGNOSTICS cannot see a statement that ran on a shared connection. Use SHOW WARNINGS, or run both again: \
+             this client now keeps its connection.",
+        )))
+    }
+}
+
+/// Reads `count`, `skip, count` or `count OFFSET skip`.
+fn limit(tokens: &mut Tokens<'_>) -> Option<(usize, usize)> {
+    let number =
+        |tokens: &mut Tokens<'_>| str::from_utf8(tokens.next()?.text(tokens.sql)).ok()?.parse::<usize>().ok();
+    let first = number(tokens)?;
+    if tokens.take_any(&["OFFSET"]) {
+        return Some((number(tokens)?, first));
+    }
+    if tokens.is_symbol(0, b',') {
+        tokens.next();
+        return Some((first, number(tokens)?));
+    }
+    Some((0, first))
+}

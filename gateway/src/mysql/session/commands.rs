@@ -1,0 +1,157 @@
+//! Tells commands apart, and carries out those that are not statements.
+
+use fairgate_scorer::Flavor;
+use mysql_common::io::ParseBuf;
+
+use super::Session;
+use super::input::Command;
+use super::leftovers::Leftovers;
+use super::prepared::PreparedStatements;
+use super::statement::Form;
+use crate::admission::budget::check_ban;
+use crate::error;
+use crate::mysql::relay::Plan;
+use crate::mysql::{Stop, login};
+use crate::protocol::ending::EOF;
+use crate::protocol::handshake::Credentials;
+use crate::protocol::parameters::split_query;
+use crate::protocol::response::{Expect, Summary};
+use crate::protocol::rows::Encoding;
+use crate::protocol::{Capabilities, Malformed, OkPacket, command};
+use crate::sql::pins::Pins;
+use crate::sql::settings::Context;
+
+impl Session {
+    pub(super) async fn dispatch(&mut self, packet: Command) -> Result<(), Stop> {
+        match packet.payload.split_first() {
+            Some((&command::QUERY, body)) => {
+                let (attributes, sql) = split_query(body, self.capabilities)?;
+                self.run_text(sql, Form::Text { attributes }).await
+            }
+            Some((&kind @ (command::STMT_EXECUTE | command::STMT_BULK_EXECUTE), body)) => {
+                self.execute(kind, body).await
+            }
+            Some((&command::QUIT, _)) => Err(Stop::Closed),
+            Some((&kind, body)) => Box::pin(self.dispatch_rare(kind, body)).await,
+            None => Err(error::UNKNOWN_COMMAND.with("Unknown command").into()),
+        }
+    }
+
+    async fn dispatch_rare(&mut self, kind: u8, body: &[u8]) -> Result<(), Stop> {
+        // These two have no answer, so they cannot carry an error.
+        match kind {
+            command::STMT_CLOSE => return self.close_statement(body),
+            command::STMT_SEND_LONG_DATA => return self.add_long_data(body),
+            command::INIT_DB => return self.select_database(body).await,
+            _ => self.check_ban_and_rate()?,
+        }
+        match kind {
+            command::STMT_PREPARE => self.prepare(body).await,
+            command::STMT_FETCH => self.fetch(body).await,
+            command::STMT_RESET => self.reset_statement(body),
+            command::PING => self.ping().await,
+            command::SET_OPTION => self.set_option(body),
+            command::RESET_CONNECTION => self.reset_connection().await,
+            command::CHANGE_USER => self.change_user(body).await,
+            command::PROCESS_INFO => self.show_processlist(false, Encoding::Text).await,
+            command::PROCESS_KILL => {
+                self.kill(ParseBuf(body).checked_eat_u32_le().ok_or(Malformed("COM_PROCESS_KILL"))?.into(), false)
+            }
+            command::FIELD_LIST => self.pass_on(kind, body, Expect::Rows).await.map(drop),
+            command::STATISTICS => self.pass_on(kind, body, Expect::Text).await.map(drop),
+            command::REFRESH | command::DEBUG => self.pass_on(kind, body, Expect::Results).await.map(drop),
+            command::SHUTDOWN
+            | command::BINLOG_DUMP
+            | command::BINLOG_DUMP_GTID
+            | command::TABLE_DUMP
+            | command::REGISTER_REPLICA => Err(error::NOT_SUPPORTED
+                .with("fairgate does not relay replication or shutdown commands. Connect to the server directly.")
+                .into()),
+            _ => Err(error::UNKNOWN_COMMAND.with("Unknown command").into()),
+        }
+    }
+
+    pub(super) fn check_ban_and_rate(&self) -> Result<(), Stop> {
+        check_ban(&self.tenant, self.is_in_transaction()).map_err(Stop::Closing)?;
+        Ok(self.budget.check_statement_rate(&self.tenant.limits)?)
+    }
+
+    pub(super) async fn select_database(&mut self, name: &[u8]) -> Result<(), Stop> {
+        self.run_text(b"USE db", Form::SelectDatabase { name }).await
+    }
+
+    /// Relays a command that costs the server little and leaves nothing but diagnostics.
+    pub(super) async fn pass_on(&mut self, kind: u8, body: &[u8], expect: Expect) -> Result<Summary, Stop> {
+        self.borrow(false).await?.put_command(kind, body);
+        let summary = self.relay(Plan { expect, ..self.plan() }).await?;
+        self.leftovers.after_command(&summary);
+        Ok(summary)
+    }
+
+    /// A client that holds no connection is only asking whether its next statement would get one.
+    async fn ping(&mut self) -> Result<(), Stop> {
+        if self.lease.is_some() || !self.gateway.backend.is_up() {
+            return self.pass_on(command::PING, &[], Expect::Results).await.map(drop);
+        }
+        self.answer_ok();
+        Ok(())
+    }
+
+    fn set_option(&mut self, body: &[u8]) -> Result<(), Stop> {
+        self.context.multi_statements = match body {
+            [0, 0, ..] => true,
+            [1, 0, ..] => false,
+            _ => return Err(error::UNKNOWN_COMMAND.with("Unknown command").into()),
+        };
+        let eof = OkPacket { status: self.status, ..OkPacket::default() };
+        self.wire.put(|p| eof.write(p, EOF, self.capabilities, false));
+        self.leftovers.forget_row_count();
+        Ok(())
+    }
+
+    /// Ends all that the SQL session held, before the client is told so.
+    async fn start_afresh(&mut self, collation: u16) {
+        let needs_reset = !self.pins.is_empty();
+        if let Some(lease) = self.lease.take().filter(|lease| needs_reset || lease.is_dirty) {
+            lease.reset().await;
+        }
+        (self.pins, self.named_locks) = (Pins::empty(), Vec::new());
+        (self.leftovers, self.prepared) = (Leftovers::default(), PreparedStatements::after(&self.prepared));
+        let facts = self.gateway.backend.facts.load_full();
+        self.status = facts.greeting.status;
+        // The server applies the login's flags to its variables only once.
+        self.set_context(Context {
+            settings: facts.initial_settings(collation, Capabilities::empty()),
+            ..self.context.clone()
+        });
+    }
+
+    async fn reset_connection(&mut self) -> Result<(), Stop> {
+        // MariaDB goes back to the login's character set, MySQL to the server's.
+        self.start_afresh(if self.syntax.flavor == Flavor::MariaDb { self.collation } else { 0 }).await;
+        self.answer_ok();
+        Ok(())
+    }
+
+    async fn change_user(&mut self, body: &[u8]) -> Result<(), Stop> {
+        let credentials = Credentials::parse_change(body, self.capabilities)?;
+        let collation = if credentials.collation == 0 { self.collation } else { credentials.collation };
+        self.start_afresh(self.collation).await;
+        let check = login::authenticate(
+            &self.gateway,
+            &self.client,
+            &mut self.wire,
+            &credentials,
+            self.scramble,
+            false,
+        );
+        let login_timeout = self.gateway.settings.load().login_timeout;
+        let entry = tokio::time::timeout(login_timeout, check).await.map_err(|_| Stop::Closed)??;
+        let budget = self.gateway.budget(entry.login.tenant).ok_or(Stop::Closed)?;
+        self.budget.clients.lock().remove(&self.client.id);
+        (self.login, self.tenant, self.budget) = (entry.login, budget.tenant(), budget);
+        (self.collation, self.scramble, self.context.database) = (collation, entry.scramble, None);
+        self.start_afresh(collation).await;
+        self.enter(&entry.database).await
+    }
+}

@@ -1,0 +1,81 @@
+//! Repeats the server's answer to a SET or USE that it has just given for the same login, text and settings.
+//! Applications send the same few at every connect, and this spares them a backend connection.
+
+use std::hash::RandomState;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use quick_cache::UnitWeighter;
+use quick_cache::unsync::Cache;
+
+use super::Session;
+use super::leftovers::{Conditions, Kept};
+use crate::admission::shape::{database_id, exact_key};
+use crate::protocol::{Capabilities, Status};
+use crate::sql::settings::Context;
+
+/// How long a database dropped, or a right revoked, around the gateway can go unnoticed by these statements.
+const LIFE: Duration = Duration::from_secs(1);
+const ENTRIES: u64 = 128;
+const MAX_TEXT: usize = 2048;
+
+struct Answer {
+    packet: Vec<u8>,
+    context: Context,
+    status: Status,
+    expires: Instant,
+}
+
+/// One tenant's answers.
+#[derive(Default)]
+pub struct Memo(Mutex<Option<Cache<u128, Arc<Answer>, UnitWeighter, RandomState>>>);
+
+impl Memo {
+    pub fn forget(&self) {
+        *self.0.lock() = None;
+    }
+}
+
+/// An answer whose effect has yet to be read back.
+pub struct Pending {
+    pub key: u128,
+    pub packet: Vec<u8>,
+}
+
+impl Session {
+    /// `None` if the answer could depend on more than the key holds.
+    pub(super) fn memo_key(&self, command: u8, text: &[u8]) -> Option<u128> {
+        if self.lease.is_some() || !self.tenant.limits.pooling || text.len() > MAX_TEXT {
+            return None;
+        }
+        let tracks = self.capabilities.contains(Capabilities::SESSION_TRACK);
+        let (settings, database) = (self.context.settings.id, database_id(self.context.database.as_deref()));
+        let inputs = [self.login.id.0, settings, database, self.epoch(), command.into(), tracks.into()];
+        Some(exact_key(text, xxhash_rust::xxh3::xxh3_64(inputs.map(u64::to_le_bytes).as_flattened())))
+    }
+
+    /// Answers from memory, if it can.
+    pub(super) fn recall(&mut self, key: u128) -> bool {
+        let answer = self.budget.memo.0.lock().as_ref().and_then(|cache| cache.get(&key).cloned());
+        let Some(answer) = answer.filter(|answer| self.now < answer.expires) else { return false };
+        self.wire.put(|p| p.extend_from_slice(&answer.packet));
+        self.status = answer.status;
+        self.set_context(Context {
+            multi_statements: self.context.multi_statements,
+            ..answer.context.clone()
+        });
+        self.leftovers.answered_locally(None);
+        if self.clears_conditions_always() {
+            self.leftovers.conditions = Kept::Saved(Conditions::default());
+        }
+        true
+    }
+
+    pub(super) fn remember(&self, Pending { key, packet }: Pending) {
+        let answer =
+            Answer { packet, context: self.context.clone(), status: self.status, expires: self.now + LIFE };
+        let new_cache = || Cache::with(ENTRIES, UnitWeighter, RandomState::new(), Default::default());
+        self.budget.memo.0.lock().get_or_insert_with(new_cache).insert(key, Arc::new(answer));
+    }
+}

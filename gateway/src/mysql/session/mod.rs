@@ -1,0 +1,242 @@
+//! One client's SQL session, which outlives the backend connections that it borrows.
+//!
+//! Between commands a session holds no connection unless it is pinned ([`Pins`]). All that the next
+//! connection needs is here: the [`Context`] to replay, the [`Leftovers`] of the last statement and the
+//! prepared statements. The methods are spread over this folder by job:
+//!
+//! | File | Job |
+//! | --- | --- |
+//! | `input`, `commands` | reading commands, and those that are not statements |
+//! | `statement`, `prepared` | a statement's way through the layers to the server |
+//! | `prejudge`, `probe` | layer 1, and what it asks of the server |
+//! | `borrow` | getting, keeping and giving back a connection |
+//! | `aftermath`, `leftovers`, `memo` | learning what a statement did to the session |
+//! | `answers`, `processes` | statements that the gateway answers itself |
+
+mod aftermath;
+mod answers;
+mod borrow;
+mod commands;
+mod input;
+mod leftovers;
+mod memo;
+mod prejudge;
+mod prepared;
+mod probe;
+mod processes;
+mod statement;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use fairgate_scorer::Syntax;
+use leftovers::Leftovers;
+pub use memo::Memo;
+use prepared::PreparedStatements;
+
+use super::client::{Client, Identity, Signal};
+use super::listener::Pass;
+use super::login::Entry;
+use super::{Stop, relay};
+use crate::admission::budget::Budget;
+use crate::error::{self, Refusal};
+use crate::gateway::Gateway;
+use crate::pool::Lease;
+use crate::protocol::ending::OK;
+use crate::protocol::handshake::Scramble;
+use crate::protocol::rows::{Encoding, ResultSet};
+use crate::protocol::{Capabilities, ErrorPacket, OkPacket, Status, Wire};
+use crate::sql::pins::Pins;
+use crate::sql::settings::Context;
+use crate::tenant::{Login, Tenant};
+
+pub struct Session {
+    gateway: Arc<Gateway>,
+    client: Arc<Client>,
+    wire: Wire,
+    capabilities: Capabilities,
+    collation: u16,
+    scramble: Scramble,
+
+    login: Arc<Login>,
+    budget: Arc<Budget>,
+    /// The tenant as it was when the command arrived.
+    tenant: Arc<Tenant>,
+    /// When the command arrived, or the last wait ended.
+    now: Instant,
+
+    context: Context,
+    syntax: Syntax,
+    status: Status,
+    pins: Pins,
+    /// The names that [`Pins::NAMED_LOCK`] stands for.
+    named_locks: Vec<Vec<u8>>,
+    leftovers: Leftovers,
+    prepared: PreparedStatements,
+    lease: Option<Lease>,
+
+    /// Last, so that a drain waits for all the rest to be dropped.
+    _pass: Pass,
+}
+
+impl Session {
+    /// Finishes a login: tells the client whether it is in, and selects its database.
+    pub async fn open(pass: Pass, wire: Wire, entry: Entry) -> Option<Box<Self>> {
+        let (gateway, client) = (pass.gateway.clone(), pass.client.clone());
+        let budget = gateway.budget(entry.login.tenant)?;
+        let facts = gateway.backend.facts.load_full();
+        let settings = facts.initial_settings(entry.collation, entry.capabilities);
+        let multi_statements = entry.capabilities.contains(Capabilities::MULTI_STATEMENTS);
+        let mut session = Box::new(Self {
+            gateway,
+            client,
+            wire,
+            capabilities: entry.capabilities,
+            collation: entry.collation,
+            scramble: entry.scramble,
+            login: entry.login,
+            tenant: budget.tenant(),
+            budget,
+            now: Instant::now(),
+            syntax: facts.syntax(&settings, facts.greeting.status),
+            context: Context { settings, database: None, multi_statements },
+            status: facts.greeting.status,
+            pins: Pins::empty(),
+            named_locks: Vec::new(),
+            leftovers: Leftovers::default(),
+            prepared: PreparedStatements::default(),
+            lease: None,
+            _pass: pass,
+        });
+        let outcome = session.enter(&entry.database).await;
+        session.conclude(outcome).await.ok().map(|()| session)
+    }
+
+    /// The part of a login that a change of user shares. Any failure closes the connection.
+    async fn enter(&mut self, database: &[u8]) -> Result<(), Stop> {
+        self.publish_identity();
+        if let Err(refusal) = self.budget.seat(&self.client) {
+            self.gateway.metrics.count_login_failure(refusal.code);
+            return Err(Stop::Closing(refusal));
+        }
+        // The login may have been removed before this client could be found and closed.
+        self.gateway.current_login(&self.login).ok_or(Stop::Closed)?;
+        if database.is_empty() {
+            self.answer_ok();
+        } else {
+            match self.select_database(database).await {
+                Err(Stop::Refused(refusal)) => return Err(Stop::Closing(refusal)),
+                outcome => outcome?,
+            }
+            self.save_leftovers().await?;
+            if self.context.database.is_none() {
+                // The server's own error is already on its way.
+                self.flush().await?;
+                return Err(Stop::Closed);
+            }
+        }
+        self.gateway.metrics.logins.inc();
+        Ok(())
+    }
+
+    pub async fn run(&mut self) {
+        loop {
+            let outcome = match self.next_command().await {
+                Ok(command) => self.dispatch(command).await,
+                Err(stop) => Err(stop),
+            };
+            if self.conclude(outcome).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// Sends the answer, and gives back the connection unless the session must keep it.
+    async fn conclude(&mut self, outcome: Result<(), Stop>) -> Result<(), Stop> {
+        match outcome {
+            Ok(()) => {}
+            Err(Stop::Refused(refusal)) => self.refuse(&refusal),
+            Err(Stop::Failed(error)) => self.answer_error(error),
+            Err(Stop::Closing(refusal)) => {
+                self.refuse(&refusal);
+                self.abandon_connection();
+                self.flush().await?;
+                return Err(Stop::Closed);
+            }
+            Err(Stop::Closed) => return Err(Stop::Closed),
+        }
+        self.release_if_free();
+        self.flush().await?;
+        if self.lease.is_some() {
+            self.keep_or_release().await?;
+        }
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> Result<(), Stop> {
+        relay::flush(&self.gateway, &self.client, &mut self.wire).await
+    }
+
+    fn begin_command(&mut self) {
+        self.now = Instant::now();
+        self.tenant = self.budget.tenant();
+        self.client.set_busy(self.now);
+        // These were meant for an earlier command.
+        self.client.take(Signal::KILL_QUERY | Signal::BACKEND_HUNG);
+    }
+
+    fn publish_identity(&self) {
+        *self.client.identity.lock() =
+            Identity { login: Some(self.login.clone()), database: self.context.database.clone() };
+    }
+
+    /// Takes on settings and a database that the server has confirmed.
+    fn set_context(&mut self, context: Context) {
+        self.syntax = self.gateway.backend.facts.load().syntax(&context.settings, self.status);
+        self.context = context;
+        self.publish_identity();
+    }
+
+    /// Whether the client is amid something that a ban or a drain lets it finish.
+    fn is_in_transaction(&self) -> bool {
+        self.pins.intersects(Pins::TRANSACTION | Pins::AUTOCOMMIT_OFF | Pins::XA | Pins::TABLE_LOCK)
+    }
+
+    fn refuse(&mut self, refusal: &Refusal) {
+        self.budget.count_refusal(refusal);
+        self.answer_error(refusal.packet());
+    }
+
+    fn answer_error(&mut self, error: ErrorPacket) {
+        self.wire.put(|p| error.write(p));
+        self.leftovers.fail(error);
+    }
+
+    fn answer_ok(&mut self) {
+        let ok = OkPacket { status: self.status, ..OkPacket::default() };
+        self.wire.put(|p| ok.write(p, OK, self.capabilities, false));
+        self.leftovers.answered_locally(None);
+    }
+
+    fn answer_rows(&mut self, result: &ResultSet<'_>, encoding: Encoding) {
+        result.write(
+            &mut self.wire.output,
+            &mut self.wire.sequence,
+            self.capabilities,
+            encoding,
+            self.status,
+        );
+        self.leftovers.answered_locally(Some(result.rows.len() as u64));
+    }
+}
+
+fn interrupted() -> Stop {
+    error::INTERRUPTED.with("Query execution was interrupted").into()
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.abandon_connection();
+        self.budget.clients.lock().remove(&self.client.id);
+    }
+}

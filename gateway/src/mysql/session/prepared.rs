@@ -1,0 +1,324 @@
+//! Prepared statements. The client's ids are the gateway's; a statement is prepared again on whichever
+//! connection runs it, as it was parsed the first time.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::BufMut;
+use fairgate_scorer::Syntax;
+use mysql_common::Value;
+
+use super::Session;
+use super::statement::{Form, Statement};
+use crate::admission::budget::Reservation;
+use crate::admission::shape::{Shape, database_id, exact_key};
+use crate::backend::Connection;
+use crate::error::{self, Refusal};
+use crate::mysql::Stop;
+use crate::mysql::relay::Plan;
+use crate::protocol::parameters::Execute;
+use crate::protocol::response::Expect;
+use crate::protocol::{Capabilities, Malformed, Status, command};
+use crate::sql::inline::inline;
+use crate::sql::pins::Pins;
+use crate::sql::settings::Context;
+
+/// The server's own default for all connections together.
+const MAX_STATEMENTS: usize = 16_382;
+/// MariaDB's clients pipeline an execution behind its prepare with this id.
+const LAST_PREPARED: u32 = u32::MAX;
+/// What a statement or a piece of long data costs beside its bytes.
+const OVERHEAD: usize = 512;
+/// A prepare waits for metadata locks like any statement; the server's `lock_wait_timeout` bounds it.
+const NO_LIMIT: Duration = Duration::from_secs(365 * 86_400);
+
+/// A statement as the client prepared it.
+pub struct Source {
+    sql: Box<[u8]>,
+    syntax: Syntax,
+    pub context: Context,
+    shape: Arc<Shape>,
+    parameters: u16,
+    key: u128,
+    _memory: Reservation,
+}
+
+struct Prepared {
+    source: Source,
+    /// Of the last execution that sent any.
+    types: Vec<u8>,
+    long_data: LongData,
+    /// The backend statement that has its cursor.
+    cursor: Option<u32>,
+}
+
+#[derive(Default)]
+struct LongData {
+    /// Each is a parameter number and its bytes.
+    pieces: Vec<(Vec<u8>, Reservation)>,
+    /// COM_STMT_SEND_LONG_DATA has no answer, so its error waits for the execution.
+    refusal: Option<Refusal>,
+}
+
+#[derive(Default)]
+pub struct PreparedStatements {
+    by_id: HashMap<u32, Box<Prepared>>,
+    last_id: u32,
+    cursors: u32,
+}
+
+impl PreparedStatements {
+    /// None, with ids that go on from those of `earlier`.
+    pub fn after(earlier: &Self) -> Self {
+        Self { last_id: earlier.last_id, ..Self::default() }
+    }
+
+    fn next_id(&mut self) -> u32 {
+        loop {
+            self.last_id = self.last_id % (LAST_PREPARED - 1) + 1;
+            if !self.by_id.contains_key(&self.last_id) {
+                return self.last_id;
+            }
+        }
+    }
+
+    /// Takes out the statement that a command names, and returns the rest of the command.
+    fn take<'a>(&mut self, body: &'a [u8], by: &str) -> Result<(u32, Box<Prepared>, &'a [u8]), Refusal> {
+        let (id, rest) = body.split_first_chunk().ok_or(Malformed("statement id"))?;
+        let named = u32::from_le_bytes(*id);
+        let id = if named == LAST_PREPARED { self.last_id } else { named };
+        let unknown = || {
+            error::UNKNOWN_STATEMENT
+                .with(format!("Unknown prepared statement handler ({named}) given to {by}"))
+        };
+        Ok((id, self.by_id.remove(&id).ok_or_else(unknown)?, rest))
+    }
+}
+
+/// One execution of a statement.
+pub struct Execution<'a> {
+    pub source: &'a Source,
+    command: Execute<'a>,
+    long_data: &'a LongData,
+}
+
+impl Execution<'_> {
+    pub fn wants_cursor(&self) -> bool {
+        self.command.wants_cursor()
+    }
+
+    pub fn inlined(&self) -> Cow<'_, [u8]> {
+        let first_piece = |index: usize| {
+            let mut pieces = self.long_data.pieces.iter();
+            pieces.find_map(|(piece, _)| piece.strip_prefix(&(index as u16).to_le_bytes()))
+        };
+        let Some(mut values) = self.command.decode(|index| first_piece(index).is_some()) else {
+            return (*self.source.sql).into();
+        };
+        for (index, (_, value)) in values.iter_mut().enumerate() {
+            if let Some(bytes) = first_piece(index) {
+                *value = Value::Bytes(bytes.to_vec());
+            }
+        }
+        inline(&self.source.sql, self.source.syntax, &values).into()
+    }
+
+    pub fn put(&self, connection: &mut Connection, id: u32) {
+        for (piece, _) in &self.long_data.pieces {
+            connection.wire.put_command(|p| {
+                p.put_u8(command::STMT_SEND_LONG_DATA);
+                p.put_u32_le(id);
+                p.put_slice(piece);
+            });
+        }
+        connection.put(|p| self.command.write(p, id));
+    }
+}
+
+fn statement_key(sql: &[u8], context: &Context) -> u128 {
+    exact_key(sql, context.settings.parse_id ^ database_id(context.database.as_deref()))
+}
+
+impl Session {
+    /// Always asks the server, whose answer describes the tables as they are now.
+    pub(super) async fn prepare(&mut self, sql: &[u8]) -> Result<(), Stop> {
+        // Taken first, so that a pipelined execution of a failed prepare finds no statement.
+        let id = self.prepared.next_id();
+        if self.prepared.by_id.len() >= MAX_STATEMENTS {
+            let message =
+                format!("Can't create more than {MAX_STATEMENTS} prepared statements on one connection");
+            return Err(error::TOO_MANY_STATEMENTS.with(message).into());
+        }
+        let memory = self.budget.reserve(sql.len() + OVERHEAD, self.gateway.max_packet())?;
+        let shape = self.budget.shapes.get(sql, self.syntax, self.context.database.as_ref()).await;
+        let key = statement_key(sql, &self.context);
+        let parameters = match self.prepare_locally(id, sql, shape.effects.action)? {
+            Some(parameters) => parameters,
+            None => {
+                self.borrow(false).await?.put_command(command::STMT_PREPARE, sql);
+                let summary =
+                    self.relay(Plan { expect: Expect::Prepared, statement_id: id, ..self.plan() }).await?;
+                self.note_conditions(&shape.effects, &summary);
+                let Some(prepared) = summary.prepared else { return Ok(()) };
+                self.share_statement(key, prepared.id)?;
+                prepared.parameters
+            }
+        };
+        let (syntax, context) = (self.syntax, self.context.clone());
+        let source = Source { sql: sql.into(), syntax, context, shape, parameters, key, _memory: memory };
+        let prepared = Prepared { source, types: Vec::new(), long_data: LongData::default(), cursor: None };
+        self.prepared.by_id.insert(id, Box::new(prepared));
+        Ok(())
+    }
+
+    fn share_statement(&mut self, key: u128, id: u32) -> Result<(), Stop> {
+        let lease = self.held()?;
+        if let Some(displaced) = lease.statements.insert(key, id) {
+            lease.close_statement(displaced);
+        }
+        Ok(())
+    }
+
+    /// The held connection's statement for `source`, or for `changed_sql` in its place.
+    pub(super) async fn backend_statement(
+        &mut self,
+        source: &Source,
+        changed_sql: Option<&[u8]>,
+    ) -> Result<u32, Stop> {
+        let key = changed_sql.map_or(source.key, |sql| statement_key(sql, &source.context));
+        if let Some(id) = self.held()?.statements.get(key) {
+            return Ok(id);
+        }
+        let id = Box::pin(self.prepare_again(source, changed_sql.unwrap_or(&source.sql))).await?;
+        self.share_statement(key, id)?;
+        Ok(id)
+    }
+
+    async fn prepare_again(&mut self, source: &Source, sql: &[u8]) -> Result<u32, Stop> {
+        let (now, then) = (self.context.clone(), &source.context);
+        let has_moved = now.settings.parse_id != then.settings.parse_id
+            || then.database.is_some() && then.database != now.database;
+        if has_moved {
+            self.save_leftovers().await?;
+            let settings = Arc::new(now.settings.parsing_like(&then.settings));
+            self.held()?
+                .switch_to(&Context { settings, database: then.database.clone(), ..now.clone() })
+                .await?;
+        }
+        let lease = self.held()?;
+        let reply = if then.database.is_none() || lease.database == then.database {
+            lease.put_command(command::STMT_PREPARE, sql);
+            Some(self.read_or_stop(Expect::Prepared, NO_LIMIT).await?.summary)
+        } else {
+            None
+        };
+        if has_moved {
+            self.held()?.switch_to(&now).await?;
+        }
+        let gone = || {
+            error::UNKNOWN_STATEMENT
+                .with("The database that this statement was prepared in is gone. Prepare it again.")
+        };
+        let summary = reply.ok_or_else(gone)?;
+        summary.prepared.map(|prepared| prepared.id).ok_or(summary.error.map_or(Stop::Closed, Stop::Failed))
+    }
+
+    pub(super) async fn execute(&mut self, kind: u8, body: &[u8]) -> Result<(), Stop> {
+        let (id, mut prepared, rest) = self.prepared.take(body, "mysqld_stmt_execute")?;
+        self.close_cursor(&mut prepared);
+        let outcome = self.execute_taken(kind, &mut prepared, rest).await;
+        prepared.long_data = LongData::default();
+        self.prepared.by_id.insert(id, prepared);
+        outcome
+    }
+
+    async fn execute_taken(&mut self, kind: u8, prepared: &mut Prepared, body: &[u8]) -> Result<(), Stop> {
+        let Prepared { source, types, long_data, cursor } = prepared;
+        long_data.refusal.take().map_or(Ok(()), Err)?;
+        let mut command = match kind {
+            command::STMT_EXECUTE => Execute::parse(body, source.parameters, self.capabilities)?,
+            _ if self.capabilities.contains(Capabilities::BULK_OPERATIONS) => {
+                Execute::parse_bulk(body, source.parameters)?
+            }
+            _ => return Err(error::UNKNOWN_COMMAND.with("Unknown command").into()),
+        };
+        if !command.lacks_types() {
+            command.bound.types.clone_into(types);
+        } else if types.is_empty() {
+            return Err(Malformed("COM_STMT_EXECUTE: no parameter types were ever sent").into());
+        }
+        command.bound.types = types;
+        let form = Form::Execute(Execution { source, command, long_data });
+        let statement = Statement { sql: &source.sql, syntax: source.syntax, shape: &source.shape, form };
+        if let Some(id) = self.run_statement(&statement).await? {
+            // No other client may run this backend statement now, since that would close the cursor.
+            self.held()?.statements.remove(id);
+            *cursor = Some(id);
+            self.prepared.cursors += 1;
+            self.pins |= Pins::CURSOR;
+        }
+        Ok(())
+    }
+
+    fn close_cursor(&mut self, prepared: &mut Prepared) {
+        let Some(id) = prepared.cursor.take() else { return };
+        if let Some(lease) = &mut self.lease {
+            lease.close_statement(id);
+        }
+        self.prepared.cursors -= 1;
+        self.pins.set(Pins::CURSOR, self.prepared.cursors > 0);
+    }
+
+    pub(super) async fn fetch(&mut self, body: &[u8]) -> Result<(), Stop> {
+        let (id, mut prepared, count) = self.prepared.take(body, "mysqld_stmt_fetch")?;
+        let outcome = match prepared.cursor {
+            None => Err(error::NO_CURSOR.with(format!("The statement ({id}) has no open cursor")).into()),
+            Some(cursor) => {
+                self.pass_on(command::STMT_FETCH, &[&cursor.to_le_bytes(), count].concat(), Expect::Rows)
+                    .await
+            }
+        };
+        if outcome
+            .as_ref()
+            .is_ok_and(|summary| summary.status.is_some_and(|status| status.contains(Status::LAST_ROW_SENT)))
+        {
+            self.close_cursor(&mut prepared);
+        }
+        self.prepared.by_id.insert(id, prepared);
+        outcome.map(drop)
+    }
+
+    pub(super) fn reset_statement(&mut self, body: &[u8]) -> Result<(), Stop> {
+        let (id, mut prepared, _) = self.prepared.take(body, "mysqld_stmt_reset")?;
+        self.close_cursor(&mut prepared);
+        prepared.long_data = LongData::default();
+        self.prepared.by_id.insert(id, prepared);
+        self.answer_ok();
+        Ok(())
+    }
+
+    pub(super) fn close_statement(&mut self, body: &[u8]) -> Result<(), Stop> {
+        if let Ok((_, mut prepared, _)) = self.prepared.take(body, "mysqld_stmt_close") {
+            self.close_cursor(&mut prepared);
+        }
+        Ok(())
+    }
+
+    /// Kept here until the execution, so that the client needs no backend connection meanwhile.
+    pub(super) fn add_long_data(&mut self, body: &[u8]) -> Result<(), Stop> {
+        let Ok((id, mut prepared, piece)) = self.prepared.take(body, "mysqld_stmt_send_long_data") else {
+            return Ok(());
+        };
+        match self.budget.reserve(piece.len() + OVERHEAD, self.gateway.max_packet()) {
+            Ok(memory) if prepared.long_data.refusal.is_none() => {
+                prepared.long_data.pieces.push((piece.to_vec(), memory))
+            }
+            Ok(_) => {}
+            Err(refusal) => prepared.long_data = LongData { pieces: Vec::new(), refusal: Some(refusal) },
+        }
+        self.prepared.by_id.insert(id, prepared);
+        Ok(())
+    }
+}

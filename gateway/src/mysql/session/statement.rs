@@ -1,0 +1,287 @@
+//! A statement's way through the layers and to the server, the same for text and for prepared ones.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use bytes::BufMut;
+use fairgate_config::Mode;
+use fairgate_scorer::{Kind, Syntax};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Session;
+use super::memo::Pending;
+use super::prejudge::Clearance;
+use super::prepared::Execution;
+use crate::admission::shape::{Shape, read_tokens};
+use crate::admission::ticket::{Ticket, over_budget};
+use crate::error;
+use crate::mysql::Stop;
+use crate::mysql::relay::Plan;
+use crate::protocol::response::Expect;
+use crate::protocol::rows::Encoding;
+use crate::protocol::{Status, command, frame};
+use crate::sql::effects::{Action, Traits};
+use crate::sql::pins::Pins;
+use crate::sql::substitute::Substituted;
+
+/// How long a statement waits for its turn while its client holds locks that others may need.
+const BRIEF_WAIT: Duration = Duration::from_millis(50);
+
+pub enum Form<'a> {
+    Text {
+        attributes: &'a [u8],
+    },
+    /// COM_INIT_DB, which is a USE in all but its bytes.
+    SelectDatabase {
+        name: &'a [u8],
+    },
+    Execute(Execution<'a>),
+}
+
+pub struct Statement<'a> {
+    pub sql: &'a [u8],
+    pub syntax: Syntax,
+    pub shape: &'a Arc<Shape>,
+    pub form: Form<'a>,
+}
+
+impl Statement<'_> {
+    /// With its parameters as literals.
+    pub fn text(&self) -> Cow<'_, [u8]> {
+        match &self.form {
+            Form::Execute(execution) => execution.inlined(),
+            _ => self.sql.into(),
+        }
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        if matches!(self.form, Form::Execute(_)) { Encoding::Binary } else { Encoding::Text }
+    }
+}
+
+/// What lets a statement run.
+enum Turn {
+    /// It ends a transaction or only changes settings.
+    Free,
+    Timed(Ticket),
+    Job {
+        _slot: Option<OwnedSemaphorePermit>,
+    },
+}
+
+impl Session {
+    pub(super) async fn run_text(&mut self, sql: &[u8], form: Form<'_>) -> Result<(), Stop> {
+        let shape = self.budget.shapes.get(sql, self.syntax, self.context.database.as_ref()).await;
+        self.run_statement(&Statement { sql, syntax: self.syntax, shape: &shape, form }).await.map(drop)
+    }
+
+    /// Returns the backend's prepared statement if it was left with an open cursor.
+    pub(super) async fn run_statement(&mut self, statement: &Statement<'_>) -> Result<Option<u32>, Stop> {
+        let (shape, arrived) = (&**statement.shape, self.now);
+        let effects = &shape.effects;
+        let lets_go = matches!(
+            effects.action,
+            Action::EndTransaction | Action::EndXa | Action::UnlockTables | Action::Kill
+        );
+        if !lets_go && effects.action != Action::ShowQuota {
+            self.check_ban_and_rate()?;
+        }
+        if effects.action.may_be_local() && Box::pin(self.answer_locally(statement)).await? {
+            return Ok(None);
+        }
+        let memo_key = match statement.form {
+            _ if !effects.is_only_settings() || effects.has(Traits::VOLATILE) => None,
+            Form::Text { .. } => self.memo_key(command::QUERY, statement.sql),
+            Form::SelectDatabase { name } => self.memo_key(command::INIT_DB, name),
+            Form::Execute(_) => None,
+        };
+        if memo_key.is_some_and(|key| self.recall(key)) {
+            return Ok(None);
+        }
+
+        let mut clearance = self.prejudge(statement).await?;
+        let mut turn = match clearance.is_job {
+            _ if lets_go || effects.is_only_settings() => Turn::Free,
+            true => Box::pin(self.wait_for_job_slot()).await?,
+            false => Turn::Timed(self.wait_for_time_sum(clearance.predicted).await?),
+        };
+        let is_plain_select = shape.kind == Kind::Select && effects.pins.is_empty() && !shape.needs_catalog();
+        self.borrow(is_plain_select || effects.action == Action::Use && self.pins.is_empty()).await?;
+        if let Some(measurement) = &mut clearance.measurement {
+            Box::pin(self.start_measuring(measurement)).await?;
+        }
+        let (substituted, statement_id) = self.send(statement, &clearance).await?;
+
+        let started = Instant::now();
+        if let Turn::Timed(ticket) = &turn {
+            ticket.start(self.held()?.thread(), effects.has(Traits::WAITS), started);
+        }
+        let answer_start = self.wire.output.len();
+        let wants_cursor = matches!(&statement.form, Form::Execute(execution) if execution.wants_cursor());
+        let plan = Plan {
+            expect: if wants_cursor { Expect::Cursor } else { Expect::Results },
+            substituted: substituted.as_deref(),
+            is_disposable: shape.kind == Kind::Select && !clearance.standing.runs_code,
+            ..self.plan()
+        };
+        let relayed = self.relay(plan).await;
+        self.now = Instant::now();
+        let work = self.account(&mut turn, shape, &clearance, arrived);
+        let summary = relayed?;
+
+        self.note_values(shape, clearance.standing, &summary);
+        self.note_pins(effects, clearance.standing, &summary);
+        self.note_growth(shape, clearance.catalog.as_deref(), &summary);
+        if !effects.variables.is_empty() || effects.has(CHANGES_SESSION) || summary.new_database.is_some() {
+            Box::pin(self.note_changes(statement, &summary)).await;
+        }
+        if let (Some(key), Some(changes)) = (memo_key, &mut self.leftovers.changes)
+            && summary.error.is_none()
+            && summary.warnings == 0
+        {
+            let packet = self.wire.output.get(answer_start + frame::HEADER..);
+            changes.memo = packet.map(|packet| Pending { key, packet: packet.to_vec() });
+        }
+        if let Some(measurement) = clearance.measurement.filter(|_| summary.error.is_none() && !wants_cursor)
+        {
+            // The client has its whole answer, so a failure here has nobody to go to.
+            Box::pin(self.finish_measuring(*measurement, work)).await.map_err(|_| Stop::Closed)?;
+        }
+        let has_cursor =
+            wants_cursor && summary.status.is_some_and(|status| status.contains(Status::CURSOR_EXISTS));
+        Ok(statement_id.filter(|_| has_cursor))
+    }
+
+    pub(super) async fn wait_for_time_sum(&mut self, predicted: Duration) -> Result<Ticket, Stop> {
+        let is_urgent = self.pins.intersects(Pins::LOCKING);
+        let mut ticket = Ticket::request(&self.budget, &self.tenant.limits, predicted, is_urgent, self.now)?;
+        if !ticket.is_admitted() {
+            Box::pin(self.queue(&mut ticket, is_urgent)).await?;
+        }
+        Ok(ticket)
+    }
+
+    async fn queue(&mut self, ticket: &mut Ticket, is_urgent: bool) -> Result<(), Stop> {
+        self.give_way().await?;
+        let patience = if is_urgent { BRIEF_WAIT } else { self.tenant.limits.max_wait };
+        if !self.wait(ticket.admitted(), patience).await? {
+            if !is_urgent {
+                let how = format!("this one waited {} for its turn", humantime::format_duration(patience));
+                return Err(over_budget(&self.tenant.limits, &how).into());
+            }
+            ticket.overdraw();
+        }
+        self.recheck_ban()
+    }
+
+    /// A ban may have begun during a wait.
+    fn recheck_ban(&mut self) -> Result<(), Stop> {
+        self.tenant = self.budget.tenant();
+        crate::admission::budget::check_ban(&self.tenant, self.is_in_transaction()).map_err(Stop::Closing)
+    }
+
+    /// A job that holds locks waits only briefly, since the job before it may be waiting for them.
+    async fn wait_for_job_slot(&mut self) -> Result<Turn, Stop> {
+        let (budget, tenant) = (self.budget.clone(), self.tenant.clone());
+        let limits = &tenant.limits;
+        budget.metrics.jobs.inc();
+        let mut slot = budget.job_slot.clone().try_acquire_owned().ok();
+        if slot.is_some() || limits.time_sum_mode != Mode::Enforce {
+            return Ok(Turn::Job { _slot: slot });
+        }
+        self.give_way().await?;
+        let holds_locks = self.pins.intersects(Pins::LOCKING);
+        let has_room = budget.jobs_waiting.fetch_add(1, Relaxed) < limits.max_queued;
+        let patience = if holds_locks || !has_room { BRIEF_WAIT } else { limits.max_job_wait };
+        let waited =
+            self.wait(async { slot = budget.job_slot.clone().acquire_owned().await.ok() }, patience).await;
+        budget.jobs_waiting.fetch_sub(1, Relaxed);
+        if waited? {
+            return self.recheck_ban().map(|()| Turn::Job { _slot: slot });
+        }
+        if holds_locks {
+            return Ok(Turn::Job { _slot: None });
+        }
+        Err(Stop::Refused(error::JOB_WAIT.with(
+            "Dumps, restores and big ALTERs run one at a time, and this tenant's previous one has not ended. Retry when it has.",
+        )))
+    }
+
+    /// Queues the statement on the held connection. Returns how its text was changed, and the backend's
+    /// prepared statement if it is one.
+    async fn send(
+        &mut self,
+        statement: &Statement<'_>,
+        clearance: &Clearance,
+    ) -> Result<(Option<Box<Substituted>>, Option<u32>), Stop> {
+        let effects = &statement.shape.effects;
+        let uses_insert_id = effects.has(Traits::USES_INSERT_ID) || clearance.standing.runs_code;
+        let own_id = self.leftovers.insert_id.filter(|_| uses_insert_id);
+        let insert_id =
+            own_id.filter(|id| self.lease.as_ref().is_some_and(|lease| lease.insert_id != Some(*id)));
+        let reads_values = effects.has(Traits::READS_VALUES);
+        if insert_id.is_some() || reads_values && matches!(statement.form, Form::Execute(_)) {
+            self.save_leftovers().await?;
+        }
+        let mut substituted = None;
+        if reads_values {
+            let (known, syntax) = (self.known_values(), statement.syntax);
+            substituted =
+                Box::pin(read_tokens(statement.sql, move |sql| Substituted::of(sql, syntax, known)))
+                    .await
+                    .map(Box::new);
+        }
+        let sql = substituted.as_ref().map_or(statement.sql, |substituted| &substituted.sql);
+        let mut prepared = None;
+        if let Form::Execute(execution) = &statement.form {
+            prepared =
+                Some(self.backend_statement(execution.source, substituted.is_some().then_some(sql)).await?);
+        }
+        let lease = self.held()?;
+        if let Some(id) = insert_id {
+            // It cannot fail, so the statement follows without waiting for the answer.
+            lease.put_query(format!("SET last_insert_id={id}"));
+        }
+        match (&statement.form, prepared) {
+            (Form::Execute(execution), Some(id)) => execution.put(lease, id),
+            (Form::SelectDatabase { name }, _) => lease.put_command(command::INIT_DB, name),
+            (Form::Text { attributes }, _) => lease.put(|p| {
+                p.reserve(1 + attributes.len() + sql.len());
+                p.put_u8(command::QUERY);
+                p.put_slice(attributes);
+                p.put_slice(sql);
+            }),
+            (Form::Execute(_), None) => return Err(Stop::Closed),
+        }
+        if insert_id.is_some() {
+            Box::pin(lease.read()).await?;
+            lease.insert_id = insert_id;
+        }
+        Ok((substituted, prepared))
+    }
+
+    /// Charges the tenant, and returns the statement's work.
+    fn account(&self, turn: &mut Turn, shape: &Shape, clearance: &Clearance, arrived: Instant) -> Duration {
+        self.budget.metrics.statements.inc();
+        self.gateway.metrics.latency.observe(self.now.saturating_duration_since(arrived).as_secs_f64());
+        let Turn::Timed(ticket) = turn else { return Duration::ZERO };
+        let work = self.charge(ticket);
+        shape.record_work(work);
+        if let Some(judged) = &clearance.judged {
+            judged.rulings.lock().record_run(work, clearance.measurement.is_some());
+        }
+        work
+    }
+
+    pub(super) fn charge(&self, ticket: &mut Ticket) -> Duration {
+        let work = ticket.finish(&self.tenant.limits, self.now);
+        self.budget.metrics.work.inc_by(work.as_secs_f64());
+        self.budget.record_work(work, &self.tenant.limits, self.now);
+        work
+    }
+}
+
+const CHANGES_SESSION: Traits =
+    Traits::SELECTS_DATABASE.union(Traits::TAKES_LOCK).union(Traits::RELEASES_LOCK);

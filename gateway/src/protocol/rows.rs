@@ -1,0 +1,168 @@
+//! Result sets that the gateway makes itself, and the text rows of its own queries.
+
+use bytes::BufMut;
+use mysql_common::Value;
+use mysql_common::constants::{ColumnFlags, ColumnType};
+use mysql_common::io::{BufMutExt, ParseBuf};
+
+use super::ending::{EOF, OK};
+use super::{Capabilities, Malformed, OkPacket, Status, frame};
+
+pub const UTF8MB4_COLLATION: u8 = 45;
+const BINARY_COLLATION: u8 = 63;
+const NULL: u8 = 0xfb;
+
+/// How rows travel: as text for COM_QUERY, in binary for a prepared statement.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    Text,
+    Binary,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Column {
+    name: &'static str,
+    kind: ColumnType,
+    width: u32,
+}
+
+impl Column {
+    pub const fn text(name: &'static str, characters: u32) -> Self {
+        Self { name, kind: ColumnType::MYSQL_TYPE_VAR_STRING, width: characters * 4 }
+    }
+
+    /// An INT UNSIGNED.
+    pub const fn small_number(name: &'static str, digits: u32) -> Self {
+        Self { name, kind: ColumnType::MYSQL_TYPE_LONG, width: digits }
+    }
+
+    /// A BIGINT UNSIGNED.
+    pub const fn number(name: &'static str) -> Self {
+        Self { name, kind: ColumnType::MYSQL_TYPE_LONGLONG, width: 20 }
+    }
+
+    fn write(&self, out: &mut Vec<u8>, capabilities: Capabilities) {
+        for field in ["def", "", "", "", self.name, ""] {
+            out.put_lenenc_str(field.as_bytes());
+        }
+        if capabilities.contains(Capabilities::EXTENDED_METADATA) {
+            out.put_u8(0);
+        }
+        let (collation, flags) = match self.kind {
+            ColumnType::MYSQL_TYPE_VAR_STRING => (UTF8MB4_COLLATION, ColumnFlags::empty()),
+            _ => (BINARY_COLLATION, ColumnFlags::UNSIGNED_FLAG | ColumnFlags::BINARY_FLAG),
+        };
+        out.put_u8(0x0c);
+        out.put_u16_le(collation.into());
+        out.put_u32_le(self.width);
+        out.put_u8(self.kind as u8);
+        out.put_u16_le(flags.bits());
+        out.put_slice(&[0; 3]);
+    }
+}
+
+/// Appends column definitions, with the EOF packet that older clients expect after them.
+pub fn write_columns(
+    columns: &[Column],
+    out: &mut Vec<u8>,
+    sequence: &mut u8,
+    capabilities: Capabilities,
+    status: Status,
+) {
+    for column in columns {
+        frame::put(out, sequence, |p| column.write(p, capabilities));
+    }
+    if !columns.is_empty() && !capabilities.contains(Capabilities::DEPRECATE_EOF) {
+        frame::put(out, sequence, |p| {
+            OkPacket { status, ..OkPacket::default() }.write(p, EOF, capabilities, false)
+        });
+    }
+}
+
+/// Text columns hold `Value::Bytes`, number columns `Value::UInt`, and either may hold `Value::NULL`.
+#[derive(Debug)]
+pub struct ResultSet<'a> {
+    pub columns: &'a [Column],
+    pub rows: Vec<Vec<Value>>,
+}
+
+impl ResultSet<'_> {
+    pub fn write(
+        &self,
+        out: &mut Vec<u8>,
+        sequence: &mut u8,
+        capabilities: Capabilities,
+        encoding: Encoding,
+        status: Status,
+    ) {
+        frame::put(out, sequence, |p| p.put_lenenc_int(self.columns.len() as u64));
+        write_columns(self.columns, out, sequence, capabilities, status);
+        for row in &self.rows {
+            frame::put(out, sequence, |p| self.write_row(row, p, encoding));
+        }
+        frame::put(out, sequence, |p| {
+            OkPacket { status, ..OkPacket::default() }.write(p, EOF, capabilities, false)
+        });
+    }
+
+    fn write_row(&self, row: &[Value], out: &mut Vec<u8>, encoding: Encoding) {
+        // A binary row's NULL bitmap follows its header byte, and skips two bits.
+        let bitmap = out.len() + 1;
+        if encoding == Encoding::Binary {
+            out.put_u8(OK);
+            out.put_bytes(0, (row.len() + 2).div_ceil(8));
+        }
+        for (index, (value, column)) in row.iter().zip(self.columns).enumerate() {
+            match (value, encoding) {
+                (Value::Bytes(text), _) => out.put_lenenc_str(text),
+                (Value::UInt(n), Encoding::Text) => out.put_lenenc_str(n.to_string().as_bytes()),
+                (Value::UInt(n), _) if column.kind == ColumnType::MYSQL_TYPE_LONG => {
+                    out.put_u32_le(*n as u32)
+                }
+                (Value::UInt(n), _) => out.put_u64_le(*n),
+                (_, Encoding::Text) => out.put_u8(NULL),
+                (_, Encoding::Binary) => out[bitmap + (index + 2) / 8] |= 1 << ((index + 2) % 8),
+            }
+        }
+    }
+}
+
+/// A row in the text protocol.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Row(Vec<Option<Vec<u8>>>);
+
+impl Row {
+    pub fn parse(payload: &[u8]) -> Result<Self, Malformed> {
+        let (mut fields, mut values) = (ParseBuf(payload), Vec::new());
+        while let Some(&first) = fields.0.first() {
+            let value = fields.checked_eat_lenenc_str().ok_or(Malformed("row"))?;
+            values.push((first != NULL).then(|| value.to_vec()));
+        }
+        Ok(Self(values))
+    }
+
+    pub fn bytes(&self, column: usize) -> Option<&[u8]> {
+        self.0.get(column)?.as_deref()
+    }
+
+    /// NULL reads as empty.
+    pub fn text(&self, column: usize) -> String {
+        String::from_utf8_lossy(self.bytes(column).unwrap_or_default()).into_owned()
+    }
+
+    /// Skips the zero bytes of a client's UTF-16 or UTF-32 results.
+    pub fn number(&self, column: usize) -> Option<u64> {
+        self.text(column).replace('\0', "").parse().ok()
+    }
+}
+
+/// Rewrites a column definition with `rename` applied to the column's name.
+pub fn rename_column(definition: &[u8], out: &mut Vec<u8>, rename: impl FnOnce(&[u8]) -> Vec<u8>) {
+    let mut fields = ParseBuf(definition);
+    // The catalog, the database, the table and its original name come first.
+    for _ in 0..4 {
+        out.put_lenenc_str(fields.checked_eat_lenenc_str().unwrap_or_default());
+    }
+    out.put_lenenc_str(&rename(fields.checked_eat_lenenc_str().unwrap_or_default()));
+    out.put_slice(fields.0);
+}
