@@ -13,15 +13,16 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
+use super::cache::TenantCache;
 use super::catalog::CatalogCell;
-use super::shape::Shapes;
+use super::shape::Shape;
 use super::slow_quota::SlowQuota;
 use super::time_sum::TimeSum;
 use crate::backend::BackendError;
 use crate::error::{self, Refusal};
 use crate::metrics::TenantMetrics;
 use crate::mysql::client::Client;
-use crate::mysql::session::Memo;
+use crate::mysql::session::Answer;
 use crate::tenant::{Ban, Tenant, TenantId};
 
 /// What a tenant may keep in the gateway in long commands, long data and prepared statements, unless one
@@ -51,8 +52,8 @@ pub struct Budget {
     memory: AtomicUsize,
 
     pub catalog: CatalogCell,
-    pub shapes: Shapes,
-    pub memo: Memo,
+    pub shapes: TenantCache<Shape>,
+    pub memo: TenantCache<Answer>,
 
     pub metrics: TenantMetrics,
     log_rate: DefaultDirectRateLimiter,
@@ -99,8 +100,8 @@ impl Budget {
             logins: AtomicU64::new(0),
             memory: AtomicUsize::new(0),
             catalog: CatalogCell::default(),
-            shapes: Shapes::default(),
-            memo: Memo::default(),
+            shapes: TenantCache::default(),
+            memo: TenantCache::default(),
             metrics,
             log_rate: per_second(5),
             alarm_rate: RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN)),

@@ -9,6 +9,7 @@
 //! [`budget::Budget`] holds one tenant's state for all of them.
 
 pub mod budget;
+pub mod cache;
 pub mod catalog;
 mod catalog_queries;
 pub mod ruling;

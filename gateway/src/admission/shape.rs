@@ -10,16 +10,12 @@ use std::time::Duration;
 
 use fairgate_scorer::{Analysis, Growth, Kind, Scanner, Syntax, TableName};
 use parking_lot::Mutex;
-use quick_cache::Weighter;
-use quick_cache::unsync::Cache;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
+use super::cache::{Cached, TenantCache};
 use super::catalog::Catalog;
 use super::ruling::Rulings;
 use crate::sql::effects::{Effects, Traits};
-
-/// Each tenant's cache: about 3,000 usual statements.
-const CACHE_BYTES: u64 = 2 << 20;
 
 /// Longer SQL is read on a thread of its own, so that it cannot hold up the relay.
 const INLINE_PARSE_BYTES: usize = 4 << 10;
@@ -198,35 +194,26 @@ impl Shape {
     }
 }
 
-#[derive(Clone)]
-struct Bytes;
+impl Cached for Shape {
+    /// In bytes: about 4,000 usual statements.
+    const CAPACITY: u64 = 2 << 20;
 
-impl Weighter<u128, Arc<Shape>> for Bytes {
-    fn weight(&self, _: &u128, shape: &Arc<Shape>) -> u64 {
-        (size_of::<Shape>() + 128 + shape.effects.heap_size() + shape.tables.len() * 128) as u64
+    fn weight(&self) -> u64 {
+        (size_of::<Self>() + 128 + self.effects.heap_size() + self.tables.len() * 128) as u64
     }
 }
 
-/// One tenant's shapes.
-#[derive(Default)]
-pub struct Shapes(Mutex<Option<Cache<u128, Arc<Shape>, Bytes, RandomState>>>);
-
-impl Shapes {
-    pub async fn get(&self, sql: &[u8], syntax: Syntax, database: Option<&Arc<str>>) -> Arc<Shape> {
+impl TenantCache<Shape> {
+    pub async fn of(&self, sql: &[u8], syntax: Syntax, database: Option<&Arc<str>>) -> Arc<Shape> {
         let scan = move |sql: &[u8]| SCANNER.with_borrow_mut(|scanner| scanner.key(sql, syntax));
         let key = off_relay(sql, INLINE_SCAN_BYTES, scan).await
             ^ u128::from(database_id(database.map(|name| &**name)));
-        if let Some(shape) = self.0.lock().as_ref().and_then(|cache| cache.get(&key)) {
-            return shape.clone();
+        if let Some(shape) = self.get(key) {
+            return shape;
         }
         let database = database.cloned();
         let shape = Arc::new(read_tokens(sql, move |sql| Shape::of(sql, syntax, database.as_deref())).await);
-        let new_cache = || Cache::with(CACHE_BYTES, Bytes, RandomState::new(), Default::default());
-        self.0.lock().get_or_insert_with(new_cache).insert(key, shape.clone());
+        self.insert(key, shape.clone());
         shape
-    }
-
-    pub fn forget(&self) {
-        *self.0.lock() = None;
     }
 }

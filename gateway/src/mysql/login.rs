@@ -122,9 +122,7 @@ pub async fn authenticate(
     let Credentials { capabilities, collation, user, mut method, .. } = *credentials;
     let mut answer = BytesMut::from(credentials.answer);
     if !is_answered && capabilities.contains(Capabilities::PLUGIN_AUTH) {
-        if ![NATIVE_PASSWORD, CACHING_SHA2_PASSWORD].contains(&method) {
-            method = default_method(&gateway.backend.facts.load().greeting);
-        }
+        method = default_method(&gateway.backend.facts.load().greeting);
         scramble = fresh_scramble();
         wire.put(|p| MethodSwitch { method, scramble: Some(scramble) }.write(p));
         answer = exchange(wire).await?;

@@ -13,6 +13,15 @@ use crate::protocol::Capabilities;
 use crate::sql::settings::Context;
 use crate::tenant::{Login, TenantId};
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    Usual,
+    /// The statement does not depend on the current database.
+    AnyDatabase,
+    /// The statement reads the connection's counters, which must not show other clients' work.
+    Unused,
+}
+
 /// The connection that a client needs.
 pub struct Wanted<'a> {
     pub login: &'a Arc<Login>,
@@ -21,8 +30,7 @@ pub struct Wanted<'a> {
     /// The client's part of [`Capabilities::POOL_KEY`].
     pub capabilities: Capabilities,
     pub context: &'a Context,
-    /// The statement does not depend on the current database.
-    pub any_database: bool,
+    pub need: Need,
     /// A connection of another epoch has outdated defaults or a dropped database.
     pub epoch: u64,
 }
@@ -102,7 +110,7 @@ impl Slot {
             };
             match reuse.await {
                 Ok(())
-                    if wanted.any_database
+                    if wanted.need == Need::AnyDatabase
                         || pooled.connection.database.is_none()
                         || pooled.connection.is_in(context) =>
                 {

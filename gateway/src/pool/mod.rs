@@ -7,7 +7,7 @@ mod slots;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use lease::{Lease, Slot, Wanted};
+pub use lease::{Lease, Need, Slot, Wanted};
 use parking_lot::Mutex;
 use slots::Slots;
 use tokio::sync::oneshot;
@@ -28,6 +28,7 @@ pub struct Pool {
 struct State {
     slots: Slots<oneshot::Sender<()>>,
     /// The longest idle first.
+    #[expect(clippy::vec_box, reason = "a connection moves in and out at every statement")]
     idle: Vec<Box<Pooled>>,
     /// Clients that keep a connection only in case their next command needs what the last one left there.
     lingering: Vec<Arc<Client>>,
@@ -61,18 +62,19 @@ enum Fit {
 impl Pooled {
     fn fit(&self, wanted: &Wanted<'_>, now: Instant) -> Fit {
         let (connection, context) = (&self.connection, wanted.context);
-        if self.capabilities != wanted.capabilities {
+        let any_database = wanted.need == Need::AnyDatabase;
+        if self.capabilities != wanted.capabilities || wanted.need == Need::Unused {
             Fit::Reconnect
         } else if self.login != wanted.login.id
             || self.epoch != wanted.epoch
             || now.saturating_duration_since(connection.logged_in_at) > MAX_LOGIN_AGE
             // Only a new login leaves a database.
-            || context.database.is_none() && connection.database.is_some() && !wanted.any_database
+            || context.database.is_none() && connection.database.is_some() && !any_database
         {
             Fit::ChangeUser
         } else if connection.has_settings(&context.settings)
             && connection.multi_statements == context.multi_statements
-            && (wanted.any_database || connection.database == context.database)
+            && (any_database || connection.database == context.database)
         {
             Fit::Exact
         } else {

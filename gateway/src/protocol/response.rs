@@ -221,7 +221,9 @@ mod tests {
         #[test]
         fn an_error_packet_ends_any_response(packets: Vec<Vec<u8>>) {
             let mut response = Response::new(Expect::Cursor, Capabilities::empty());
-            packets.iter().for_each(|packet| drop(response.take(packet)));
+            for packet in &packets {
+                let _ = response.take(packet);
+            }
             response.take(b"\xff\x26\x04#23000duplicate").unwrap();
             prop_assert!(response.is_done());
             prop_assert_eq!(response.summary.error.unwrap().code, 1062);

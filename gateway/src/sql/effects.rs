@@ -72,6 +72,8 @@ bitflags::bitflags! {
         const VOLATILE = 1 << 18;
         /// FOR UPDATE, or a share lock.
         const LOCKS_ROWS = 1 << 19;
+        /// SQL-level PREPARE or EXECUTE.
+        const DYNAMIC = 1 << 20;
     }
 }
 
@@ -240,10 +242,10 @@ impl Reader {
                 }
             }
             "handler" => effects.pins |= Pins::HANDLER,
-            "prepare" => effects.pins |= Pins::SQL_PREPARE,
-            "execute" => {
+            "prepare" | "execute" => {
                 effects.pins |= Pins::SQL_PREPARE;
-                effects.traits |= OPAQUE;
+                effects.traits |= if verb == "execute" { OPAQUE } else { Traits::USES_TABLES };
+                effects.traits |= Traits::DYNAMIC;
             }
             "call" | "get" => {
                 if verb == "get" {
@@ -285,10 +287,10 @@ impl Reader {
                 self.effects.traits |= Traits::READS_VALUES;
             }
             match token.kind {
-                TokenKind::UserVariable => {
-                    if is_load || after_into || tokens.peek_kind(0) == Some(TokenKind::Assign) {
-                        self.effects.pins |= Pins::USER_VARIABLE;
-                    }
+                TokenKind::UserVariable
+                    if is_load || after_into || tokens.peek_kind(0) == Some(TokenKind::Assign) =>
+                {
+                    self.effects.pins |= Pins::USER_VARIABLE;
                 }
                 TokenKind::SystemVariable => {
                     if matches!(&*tokens.variable(token).1, "identity" | "last_insert_id") {
@@ -389,22 +391,6 @@ fn definition(tokens: &mut Tokens<'_>, effects: &mut Effects) -> bool {
         }
     }
     true
-}
-
-/// The names that a command passes to GET_LOCK. `None` if one is computed.
-pub fn lock_names(sql: &[u8], syntax: Syntax) -> Option<Vec<Vec<u8>>> {
-    let (mut tokens, mut names) = (Tokens::new(sql, syntax), Vec::new());
-    while let Some(token) = tokens.next() {
-        if token.is(sql, "GET_LOCK") && tokens.is_symbol(0, b'(') {
-            let name = tokens.peek(1).filter(|name| name.kind == TokenKind::String)?.string(sql, syntax);
-            // Other bytes would need the client's character set to mean the same name again.
-            if !tokens.is_symbol(2, b',') || !name.is_ascii() {
-                return None;
-            }
-            names.push(name);
-        }
-    }
-    Some(names)
 }
 
 #[cfg(test)]

@@ -72,12 +72,6 @@ fn a_body_that_leaves_state_is_found() {
     assert!(!pins("SELECT 1 INTO @seen").is_empty());
 }
 
-#[test]
-fn lock_names_are_known_only_when_literal() {
-    assert_eq!(lock_names(b"SELECT GET_LOCK('a''b', 1)", TEST_SYNTAX), Some(vec![b"a'b".to_vec()]));
-    assert_eq!(lock_names(b"SELECT GET_LOCK('a' 'b', 1)", TEST_SYNTAX), None);
-}
-
 proptest! {
     #![proptest_config(crate::seeded_cases())]
 

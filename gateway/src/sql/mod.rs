@@ -1,5 +1,6 @@
 //! What SQL does to a client's SQL session, read from its tokens. What a statement costs is the scorer's job.
 
+pub mod arguments;
 pub mod effects;
 pub mod inline;
 pub mod pins;

@@ -4,7 +4,7 @@
 //! `IF(0<9,value,read)`, which keeps its type, and the wrapping is taken out of column names on the way back.
 //! Reads inside stored programs, views and SQL-level PREPARE are out of reach.
 
-use fairgate_scorer::{Syntax, Token, TokenKind, split_statements};
+use fairgate_scorer::{Flavor, Syntax, Token, TokenKind, split_statements};
 use memchr::memmem;
 
 use super::Tokens;
@@ -21,6 +21,20 @@ pub enum SessionValue {
 }
 
 impl SessionValue {
+    /// `number` with the type that the read has.
+    fn typed(self, number: i128, syntax: Syntax) -> String {
+        match self {
+            // The one expression that yields any INT UNSIGNED: a checksum continued over nothing.
+            Self::ConnectionId if syntax.flavor == Flavor::MariaDb && syntax.version >= 100_800 => {
+                format!("CRC32({number},X'')")
+            }
+            Self::ConnectionId | Self::WarningCount | Self::ErrorCount => {
+                format!("CAST({number} AS UNSIGNED)")
+            }
+            Self::FoundRows | Self::RowCount | Self::ReportsChanges => number.to_string(),
+        }
+    }
+
     /// The value that is read from `token` on, and where the read ends.
     pub fn at(token: Token, rest: &mut Tokens<'_>) -> Option<(Self, usize)> {
         if token.kind == TokenKind::SystemVariable {
@@ -88,7 +102,8 @@ impl Substituted {
                     continue;
                 };
                 let read = &tokens.sql[token.start..end];
-                let replacement = [format!("IF(0<9,{number},").as_bytes(), read, b")"].concat();
+                let replacement =
+                    [format!("IF(0<9,{},", value.typed(number, syntax)).as_bytes(), read, b")"].concat();
                 result.sql.extend_from_slice(&sql[copied..part.start + token.start]);
                 // `SELECT@@warning_count` needs no space, but `SELECTIF(` does.
                 if result.sql.last().is_some_and(u8::is_ascii_alphabetic) {
@@ -135,7 +150,7 @@ mod tests {
     fn replaces_only_reads_that_see_the_previous_command() {
         assert_eq!(
             substituted("SELECT found_rows( ), 'ROW_COUNT()'; SELECT FOUND_ROWS(), CONNECTION_ID()").unwrap(),
-            "SELECT IF(0<9,3,found_rows( )), 'ROW_COUNT()'; SELECT FOUND_ROWS(), IF(0<9,3,CONNECTION_ID())"
+            "SELECT IF(0<9,3,found_rows( )), 'ROW_COUNT()'; SELECT FOUND_ROWS(), IF(0<9,CRC32(3,X''),CONNECTION_ID())"
         );
         assert_eq!(substituted("CREATE VIEW v AS SELECT CONNECTION_ID()"), None);
         assert_eq!(substituted("SET @@session_track_state_change = 1"), None);

@@ -11,7 +11,8 @@ use crate::admission::catalog::Catalog;
 use crate::admission::shape::{Shape, Standing, read_tokens};
 use crate::protocol::Status;
 use crate::protocol::response::Summary;
-use crate::sql::effects::{Action, Effects, Traits, lock_names};
+use crate::sql::arguments::lock_names;
+use crate::sql::effects::{Action, Effects, Traits};
 use crate::sql::pins::Pins;
 use crate::sql::settings::{PARSE_VARIABLES, STATE_TRACKER};
 

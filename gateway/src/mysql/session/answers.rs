@@ -93,7 +93,7 @@ impl Session {
     async fn explain_score(&mut self, text: &[u8], encoding: Encoding) -> Result<(), Stop> {
         let database = self.context.database.clone();
         let subject = Subject { text, syntax: self.syntax, database: database.as_ref() };
-        let shape = self.budget.shapes.get(text, self.syntax, subject.database).await;
+        let shape = self.budget.shapes.of(text, self.syntax, subject.database).await;
         let catalog = self.fresh_catalog().await;
         let (mut verdict, decision) = self.assess(&shape, subject, &catalog).await?;
         let limits = &self.tenant.limits;

@@ -12,7 +12,7 @@ use crate::error::{self, Refusal};
 use crate::mysql::Stop;
 use crate::mysql::client::Signal;
 use crate::mysql::relay::{Plan, Relay};
-use crate::pool::{Lease, Slot, Wanted};
+use crate::pool::{Lease, Need, Slot, Wanted};
 use crate::protocol::Capabilities;
 use crate::protocol::response::{Expect, Summary};
 use crate::sql::pins::Pins;
@@ -27,7 +27,7 @@ impl Session {
     }
 
     /// A connection in the session's context: the one that it holds, or one from the pool.
-    pub(super) async fn borrow(&mut self, any_database: bool) -> Result<&mut Lease, Stop> {
+    pub(super) async fn borrow(&mut self, need: Need) -> Result<&mut Lease, Stop> {
         if self.lease.as_ref().is_some_and(|lease| !lease.is_in(&self.context)) {
             Box::pin(self.realign()).await?;
         }
@@ -37,19 +37,19 @@ impl Session {
             if !slot.is_granted() && !self.wait(slot.granted(), self.tenant.limits.max_wait).await? {
                 return Err(self.pool_exhausted());
             }
-            self.lease = Some(self.connect(slot, any_database).await?);
+            self.lease = Some(self.connect(slot, need).await?);
         }
         self.pins.set(Pins::POOLING_OFF, !self.tenant.limits.pooling);
         self.held()
     }
 
-    pub(super) async fn connect(&self, slot: Slot, any_database: bool) -> Result<Lease, Refusal> {
+    pub(super) async fn connect(&self, slot: Slot, need: Need) -> Result<Lease, Refusal> {
         let wanted = Wanted {
             login: &self.login,
             current_login: &|| self.gateway.current_login(&self.login),
             capabilities: self.capabilities & Capabilities::POOL_KEY,
             context: &self.context,
-            any_database: any_database && self.tenant.limits.pooling,
+            need,
             epoch: self.epoch(),
         };
         slot.lease(&wanted, self.now).await.map_err(|error| {

@@ -12,6 +12,7 @@ use crate::admission::budget::check_ban;
 use crate::error;
 use crate::mysql::relay::Plan;
 use crate::mysql::{Stop, login};
+use crate::pool::Need;
 use crate::protocol::ending::EOF;
 use crate::protocol::handshake::Credentials;
 use crate::protocol::parameters::split_query;
@@ -82,7 +83,7 @@ impl Session {
 
     /// Relays a command that costs the server little and leaves nothing but diagnostics.
     pub(super) async fn pass_on(&mut self, kind: u8, body: &[u8], expect: Expect) -> Result<Summary, Stop> {
-        self.borrow(false).await?.put_command(kind, body);
+        self.borrow(Need::Usual).await?.put_command(kind, body);
         let summary = self.relay(Plan { expect, ..self.plan() }).await?;
         self.leftovers.after_command(&summary);
         Ok(summary)

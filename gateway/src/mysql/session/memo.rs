@@ -1,39 +1,32 @@
 //! Repeats the server's answer to a SET or USE that it has just given for the same login, text and settings.
 //! Applications send the same few at every connect, and this spares them a backend connection.
 
-use std::hash::RandomState;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use quick_cache::UnitWeighter;
-use quick_cache::unsync::Cache;
-
 use super::Session;
 use super::leftovers::{Conditions, Kept};
+use crate::admission::cache::Cached;
 use crate::admission::shape::{database_id, exact_key};
 use crate::protocol::{Capabilities, Status};
 use crate::sql::settings::Context;
 
 /// How long a database dropped, or a right revoked, around the gateway can go unnoticed by these statements.
 const LIFE: Duration = Duration::from_secs(1);
-const ENTRIES: u64 = 128;
 const MAX_TEXT: usize = 2048;
 
-struct Answer {
+pub struct Answer {
     packet: Vec<u8>,
     context: Context,
     status: Status,
     expires: Instant,
 }
 
-/// One tenant's answers.
-#[derive(Default)]
-pub struct Memo(Mutex<Option<Cache<u128, Arc<Answer>, UnitWeighter, RandomState>>>);
+impl Cached for Answer {
+    const CAPACITY: u64 = 128;
 
-impl Memo {
-    pub fn forget(&self) {
-        *self.0.lock() = None;
+    fn weight(&self) -> u64 {
+        1
     }
 }
 
@@ -57,7 +50,7 @@ impl Session {
 
     /// Answers from memory, if it can.
     pub(super) fn recall(&mut self, key: u128) -> bool {
-        let answer = self.budget.memo.0.lock().as_ref().and_then(|cache| cache.get(&key).cloned());
+        let answer = self.budget.memo.get(key);
         let Some(answer) = answer.filter(|answer| self.now < answer.expires) else { return false };
         self.wire.put(|p| p.extend_from_slice(&answer.packet));
         self.status = answer.status;
@@ -75,7 +68,6 @@ impl Session {
     pub(super) fn remember(&self, Pending { key, packet }: Pending) {
         let answer =
             Answer { packet, context: self.context.clone(), status: self.status, expires: self.now + LIFE };
-        let new_cache = || Cache::with(ENTRIES, UnitWeighter, RandomState::new(), Default::default());
-        self.budget.memo.0.lock().get_or_insert_with(new_cache).insert(key, Arc::new(answer));
+        self.budget.memo.insert(key, Arc::new(answer));
     }
 }

@@ -31,7 +31,7 @@ use std::time::Instant;
 
 use fairgate_scorer::Syntax;
 use leftovers::Leftovers;
-pub use memo::Memo;
+pub use memo::Answer;
 use prepared::PreparedStatements;
 
 use super::client::{Client, Identity, Signal};

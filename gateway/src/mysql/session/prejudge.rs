@@ -16,6 +16,7 @@ use crate::admission::shape::{Shape, Standing, analyse, exact_key, qualified, re
 use crate::admission::size;
 use crate::error::{self, Refusal};
 use crate::mysql::Stop;
+use crate::sql::arguments::{DynamicSql, dynamic_sql};
 use crate::sql::effects::{Action, Traits};
 use crate::sql::pins::Pins;
 use crate::tenant::Rule;
@@ -62,10 +63,9 @@ impl Session {
             || shape.kind == Kind::Insert
                 && statement.sql.len() >= RESTORE_BYTES
                 && !shape.effects.has(Traits::SETS_FOUND_ROWS);
-        let is_batch = shape.effects.action == Action::Batch;
-        if is_batch {
+        if shape.effects.action == Action::Batch || shape.effects.has(Traits::DYNAMIC) {
             clearance.is_job = false;
-            Box::pin(self.judge_batch(statement, &catalog, &mut clearance)).await?;
+            Box::pin(self.judge_parts(statement, &catalog, &mut clearance)).await?;
         } else {
             if self.check_size(&shape.growth, &catalog).is_err() {
                 Box::pin(self.confirm_size(&shape.growth)).await?;
@@ -138,7 +138,7 @@ impl Session {
             // From here on it is the same statement as its text form, and shares that one's verdicts.
             text = statement.text();
             subject.text = &text;
-            shape = self.budget.shapes.get(&text, subject.syntax, subject.database).await;
+            shape = self.budget.shapes.of(&text, subject.syntax, subject.database).await;
         }
         let Some((decision, case)) = self.decide(&shape, subject, catalog).await? else { return Ok(()) };
         match self.apply(decision, &shape)? {
@@ -157,22 +157,30 @@ impl Session {
         Ok(())
     }
 
-    /// Judges every statement of a batch against the tables as they are before it runs.
-    async fn judge_batch(
+    /// Judges every statement of a batch, or inside a PREPARE, against the tables as they are before any runs.
+    async fn judge_parts(
         &mut self,
         statement: &Statement<'_>,
         catalog: &Arc<Catalog>,
         clearance: &mut Clearance,
     ) -> Result<(), Stop> {
         let (syntax, database) = (statement.syntax, self.context.database.clone());
-        if !self.context.multi_statements {
+        let parts = read_tokens(statement.sql, move |sql| split_statements(sql, syntax)).await;
+        if parts.len() > 1 && !self.context.multi_statements {
             // The server will refuse it.
             return Ok(());
         }
-        for part in read_tokens(statement.sql, move |sql| split_statements(sql, syntax)).await {
+        for (index, part) in parts.into_iter().enumerate() {
             tokio::task::consume_budget().await;
-            let subject = Subject { text: &statement.sql[part], syntax, database: database.as_ref() };
-            let shape = self.budget.shapes.get(subject.text, syntax, subject.database).await;
+            let part = &statement.sql[part];
+            let inner = if statement.shape.effects.has(Traits::DYNAMIC) {
+                self.dynamic_text(part, index == 0).await?
+            } else {
+                None
+            };
+            let subject =
+                Subject { text: inner.as_deref().unwrap_or(part), syntax, database: database.as_ref() };
+            let shape = self.budget.shapes.of(subject.text, syntax, subject.database).await;
             let is_allowed = self.check_rule(&shape)?;
             if !shape.needs_catalog() {
                 continue;
@@ -190,6 +198,24 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    /// The statement that PREPARE or EXECUTE IMMEDIATE stands for. A variable is read only for the first
+    /// statement of a command, since those before a later one may change it.
+    async fn dynamic_text(&mut self, sql: &[u8], is_first: bool) -> Result<Option<Vec<u8>>, Stop> {
+        let syntax = self.syntax;
+        Ok(match read_tokens(sql, move |sql| dynamic_sql(sql, syntax)).await {
+            Some(DynamicSql::Text(text)) => Some(text),
+            Some(DynamicSql::Variable(name))
+                if is_first && self.tenant.limits.prejudge_mode == Mode::Enforce =>
+            {
+                let reply = self
+                    .ask(&[b"SELECT CAST(LEFT(", &name[..], b", 65536) AS BINARY) LIMIT 1"].concat(), false)
+                    .await?;
+                reply.rows.first().and_then(|row| row.bytes(0)).map(<[u8]>::to_vec)
+            }
+            _ => None,
+        })
     }
 
     /// The predicted time of a statement that may run, or `None` for a job.

@@ -18,6 +18,7 @@ use crate::backend::Connection;
 use crate::error::{self, Refusal};
 use crate::mysql::Stop;
 use crate::mysql::relay::Plan;
+use crate::pool::Need;
 use crate::protocol::parameters::Execute;
 use crate::protocol::response::Expect;
 use crate::protocol::{Capabilities, Malformed, Status, command};
@@ -152,12 +153,12 @@ impl Session {
             return Err(error::TOO_MANY_STATEMENTS.with(message).into());
         }
         let memory = self.budget.reserve(sql.len() + OVERHEAD, self.gateway.max_packet())?;
-        let shape = self.budget.shapes.get(sql, self.syntax, self.context.database.as_ref()).await;
+        let shape = self.budget.shapes.of(sql, self.syntax, self.context.database.as_ref()).await;
         let key = statement_key(sql, &self.context);
         let parameters = match self.prepare_locally(id, sql, shape.effects.action)? {
             Some(parameters) => parameters,
             None => {
-                self.borrow(false).await?.put_command(command::STMT_PREPARE, sql);
+                self.borrow(Need::Usual).await?.put_command(command::STMT_PREPARE, sql);
                 let summary =
                     self.relay(Plan { expect: Expect::Prepared, statement_id: id, ..self.plan() }).await?;
                 self.note_conditions(&shape.effects, &summary);

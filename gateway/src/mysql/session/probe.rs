@@ -22,7 +22,7 @@ use crate::admission::ruling::Basis;
 use crate::admission::shape::{Shape, analyse, exact_key, qualified, read_tokens};
 use crate::backend::Reply;
 use crate::mysql::Stop;
-use crate::pool::Slot;
+use crate::pool::{Need, Slot};
 use crate::protocol::response::Expect;
 use crate::protocol::{ErrorPacket, Status, command};
 use crate::sql::effects::Traits;
@@ -174,7 +174,7 @@ impl Session {
     async fn ask_aside(&mut self, sql: &[u8], read_only: bool) -> Option<Reply> {
         let slot =
             Slot::spare(&self.gateway.pool, self.budget.id, self.tenant.limits.max_backend_connections)?;
-        let spare = self.connect(slot, false).await.ok().filter(|spare| spare.is_in(&self.context))?;
+        let spare = self.connect(slot, Need::Usual).await.ok().filter(|spare| spare.is_in(&self.context))?;
         // A pin keeps the spare connection through the wait for the time sum, and keeps that wait brief.
         let pins = std::mem::replace(&mut self.pins, Pins::NAMED_LOCK);
         let own = (self.lease.replace(spare), pins, self.status, std::mem::take(&mut self.leftovers));
@@ -189,7 +189,7 @@ impl Session {
     /// Runs one statement that holds the client's text, for a limited time, and leaves no trace of it.
     pub(super) async fn ask(&mut self, sql: &[u8], read_only: bool) -> Result<Reply, Stop> {
         let mut ticket = self.wait_for_time_sum(PROBE_WEIGHT).await?;
-        self.borrow(false).await?;
+        self.borrow(Need::Usual).await?;
         self.save_leftovers().await?;
         let (was_in_transaction, now) = (self.pins.contains(Pins::TRANSACTION), self.now);
         let may_roll_back =

@@ -19,6 +19,7 @@ use crate::admission::ticket::{Ticket, over_budget};
 use crate::error;
 use crate::mysql::Stop;
 use crate::mysql::relay::Plan;
+use crate::pool::Need;
 use crate::protocol::response::Expect;
 use crate::protocol::rows::Encoding;
 use crate::protocol::{Status, command, frame};
@@ -73,7 +74,7 @@ enum Turn {
 
 impl Session {
     pub(super) async fn run_text(&mut self, sql: &[u8], form: Form<'_>) -> Result<(), Stop> {
-        let shape = self.budget.shapes.get(sql, self.syntax, self.context.database.as_ref()).await;
+        let shape = self.budget.shapes.of(sql, self.syntax, self.context.database.as_ref()).await;
         self.run_statement(&Statement { sql, syntax: self.syntax, shape: &shape, form }).await.map(drop)
     }
 
@@ -107,8 +108,7 @@ impl Session {
             true => Box::pin(self.wait_for_job_slot()).await?,
             false => Turn::Timed(self.wait_for_time_sum(clearance.predicted).await?),
         };
-        let is_plain_select = shape.kind == Kind::Select && effects.pins.is_empty() && !shape.needs_catalog();
-        self.borrow(is_plain_select || effects.action == Action::Use && self.pins.is_empty()).await?;
+        self.borrow(self.need_of(shape)).await?;
         if let Some(measurement) = &mut clearance.measurement {
             Box::pin(self.start_measuring(measurement)).await?;
         }
@@ -152,6 +152,18 @@ impl Session {
         let has_cursor =
             wants_cursor && summary.status.is_some_and(|status| status.contains(Status::CURSOR_EXISTS));
         Ok(statement_id.filter(|_| has_cursor))
+    }
+
+    fn need_of(&self, shape: &Shape) -> Need {
+        let effects = &shape.effects;
+        let is_plain_select = shape.kind == Kind::Select && effects.pins.is_empty() && !shape.needs_catalog();
+        if effects.pins.contains(Pins::COUNTERS) {
+            Need::Unused
+        } else if (is_plain_select || effects.action == Action::Use) && self.tenant.limits.pooling {
+            Need::AnyDatabase
+        } else {
+            Need::Usual
+        }
     }
 
     pub(super) async fn wait_for_time_sum(&mut self, predicted: Duration) -> Result<Ticket, Stop> {

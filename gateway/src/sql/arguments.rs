@@ -1,0 +1,69 @@
+//! Literal arguments that the gateway acts on. Unlike effects, these differ within one fingerprint.
+
+use fairgate_scorer::{Syntax, TokenKind};
+
+use super::Tokens;
+
+/// The names that a command passes to GET_LOCK. `None` if one is computed.
+pub fn lock_names(sql: &[u8], syntax: Syntax) -> Option<Vec<Vec<u8>>> {
+    let (mut tokens, mut names) = (Tokens::new(sql, syntax), Vec::new());
+    while let Some(token) = tokens.next() {
+        if token.is(sql, "GET_LOCK") && tokens.is_symbol(0, b'(') {
+            let name = tokens.peek(1).filter(|name| name.kind == TokenKind::String)?.string(sql, syntax);
+            // Other bytes would need the client's character set to mean the same name again.
+            if !tokens.is_symbol(2, b',') || !name.is_ascii() {
+                return None;
+            }
+            names.push(name);
+        }
+    }
+    Some(names)
+}
+
+/// Where PREPARE or EXECUTE IMMEDIATE takes its statement from.
+#[derive(Debug, PartialEq, Eq)]
+pub enum DynamicSql {
+    Text(Vec<u8>),
+    /// A user variable, as written.
+    Variable(Vec<u8>),
+}
+
+/// `None` for other statements, and where the text is computed.
+pub fn dynamic_sql(sql: &[u8], syntax: Syntax) -> Option<DynamicSql> {
+    let mut tokens = Tokens::new(sql, syntax);
+    let is_prepare = tokens.take_any(&["PREPARE"]) && tokens.next().is_some() && tokens.take_any(&["FROM"]);
+    if !(is_prepare || tokens.take_any(&["EXECUTE"]) && tokens.take_any(&["IMMEDIATE"])) {
+        return None;
+    }
+    let first = tokens.peek(0)?;
+    if first.kind == TokenKind::UserVariable {
+        return Some(DynamicSql::Variable(first.text(sql).to_vec()));
+    }
+    let strings = tokens.take_while(|token| token.kind == TokenKind::String);
+    Some(strings.flat_map(|token| token.string(sql, syntax)).collect())
+        .filter(|text: &Vec<u8>| !text.is_empty())
+        .map(DynamicSql::Text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sql::TEST_SYNTAX;
+
+    #[test]
+    fn lock_names_are_known_only_when_literal() {
+        assert_eq!(lock_names(b"SELECT GET_LOCK('a''b', 1)", TEST_SYNTAX), Some(vec![b"a'b".to_vec()]));
+        assert_eq!(lock_names(b"SELECT GET_LOCK('a' 'b', 1)", TEST_SYNTAX), None);
+    }
+
+    #[test]
+    fn finds_the_text_of_dynamic_sql() {
+        let text = Some(DynamicSql::Text(b"DO 1".to_vec()));
+        assert_eq!(dynamic_sql(b"prepare s from 'DO' ' 1'", TEST_SYNTAX), text);
+        assert_eq!(
+            dynamic_sql(b"EXECUTE IMMEDIATE @q USING 1", TEST_SYNTAX),
+            Some(DynamicSql::Variable(b"@q".to_vec()))
+        );
+        assert_eq!(dynamic_sql(b"EXECUTE s", TEST_SYNTAX), None);
+    }
+}
