@@ -129,7 +129,7 @@ codes! {
     UNKNOWN_STATEMENT 1243 b"HY000" User "No prepared statement has this id." "Prepare it again.";
     INTERRUPTED 1317 b"70100" User "KILL QUERY ended the statement's wait." "None.";
     NO_CURSOR 1421 b"HY000" User "The prepared statement has no open cursor." "Execute it first.";
-    TOO_MANY_STATEMENTS 1461 b"42000" User "The connection has 16,382 prepared statements." "Close unused ones.";
+    TOO_MANY_STATEMENTS 1461 b"42000" User "The connection has 16,382 prepared statements, or the tenant 1,000 open cursors and SQL-level ones." "Close unused ones.";
     MALFORMED_PACKET 1835 b"HY000" User "A command is cut short or inconsistent." "Check the client.";
 }
 

@@ -1,7 +1,7 @@
 //! The data plane: what its clients share, and its face towards the control plane.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
@@ -60,7 +60,9 @@ pub struct Usage {
 }
 
 fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
 }
 
 /// The relay has a runtime to itself, with no timers as a rule, so that nothing delays its wake-ups.
@@ -68,7 +70,7 @@ fn start_relay(threads: usize) -> std::io::Result<Handle> {
     let mut builder = if threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     let runtime = builder
         .worker_threads(threads)
-        .max_blocking_threads(cores())
+        .max_blocking_threads(cores() + 4)
         .thread_name("relay")
         .enable_all()
         .build()?;

@@ -1,19 +1,25 @@
 //! The data plane's periodic work, done away from the relay's threads so that those need no timers.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use crate::admission::budget::Budget;
 use crate::admission::ticket;
-use crate::backend::{BackendError, activity};
+use crate::backend::BackendError;
+use crate::backend::activity::{self, Activity};
 use crate::gateway::{Gateway, pool_size};
 use crate::mysql::client::Signal;
+use crate::sql::pins::Pins;
 
 /// InnoDB refreshes its list of transactions only when nobody has read it for 100 ms.
 const SAMPLE_EVERY: Duration = Duration::from_millis(125);
 const SWEEP_EVERY: Duration = Duration::from_millis(200);
 const CHECK_EVERY: Duration = Duration::from_secs(1);
+/// How long a tenant with no connection waits on a full pool before an idle pinned client makes way.
+const STARVATION: Duration = Duration::from_secs(1);
+const EVICTABLE_AFTER: Duration = Duration::from_secs(5);
 /// A tenant with no clients and no statements for this long loses its caches.
 const FORGET_EVERY: Duration = Duration::from_secs(600);
 
@@ -33,21 +39,28 @@ async fn sample(gateway: Arc<Gateway>) {
             holders.iter().filter_map(|id| gateway.budgets.get(id).map(|b| b.clone())).collect();
         let at = Instant::now();
         let is_long = |started: Instant| at.saturating_duration_since(started) > SAMPLE_EVERY / 2;
-        let any_is_long =
-            budgets.iter().any(|budget| budget.time_sum.lock().threads().any(|(_, start)| is_long(start)));
-        let threads =
-            if any_is_long { activity::threads(&gateway.backend.watch, false).await.ok() } else { None };
+        let is_of_interest = |budget: &Arc<Budget>| {
+            budget.jobs_waiting.load(Relaxed) > 0
+                || budget.time_sum.lock().threads().any(|(_, start)| is_long(start))
+        };
+        let mut threads = None;
+        if budgets.iter().any(is_of_interest) {
+            threads = activity::sample(&gateway.backend.watch).await.ok();
+        }
         let all_working =
-            threads.iter().flat_map(|threads| threads.values()).filter(|thread| thread.is_working).count();
+            threads.iter().flat_map(HashMap::values).filter(|doing| **doing == Activity::Working).count();
         let cores = gateway.backend_cores();
         for budget in budgets {
             let mut sum = budget.time_sum.lock();
             if let Some(threads) = &threads {
                 // Without the PROCESS privilege the list lacks it, and all of its time counts.
-                let is_working = |thread: u32| threads.get(&thread).is_none_or(|thread| thread.is_working);
+                let is_working =
+                    |thread: u32| threads.get(&thread).is_none_or(|doing| *doing == Activity::Working);
                 let own_working = sum.threads().filter(|(thread, _)| is_working(*thread)).count();
                 let share = activity::own_share(cores, own_working, all_working);
                 sum.sample(at, |thread| if is_working(thread) { share } else { 0.0 });
+                let job = threads.get(&budget.job_thread.load(Relaxed));
+                budget.is_job_blocked.store(job.is_none_or(|doing| *doing == Activity::Blocked), Relaxed);
             }
             ticket::wake(&mut sum, &budget.tenant().limits, Instant::now());
         }
@@ -55,10 +68,15 @@ async fn sample(gateway: Arc<Gateway>) {
 }
 
 async fn sweep(gateway: Arc<Gateway>) {
+    let mut starved_rounds = 0;
     for round in 0_u64.. {
         tokio::time::sleep(SWEEP_EVERY).await;
         let now = Instant::now();
         gateway.pool.sweep(pool_size(&gateway.backend), now);
+        starved_rounds = if gateway.pool.is_starving() { starved_rounds + 1 } else { 0 };
+        if SWEEP_EVERY * starved_rounds >= STARVATION {
+            evict_idle_pin(&gateway, now);
+        }
         if round % 5 == 0 {
             gateway.for_each_client(|client| {
                 if client.has_idled_too_long(now) {
@@ -66,6 +84,33 @@ async fn sweep(gateway: Arc<Gateway>) {
                 }
             });
         }
+    }
+}
+
+/// Frees one connection for a tenant that has none: that of the longest-idle client, in the tenant that holds
+/// most, which is pinned by its state alone and holds no lock or transaction.
+fn evict_idle_pin(gateway: &Gateway, now: Instant) {
+    let budgets =
+        gateway.pool.holders().into_iter().filter_map(|id| gateway.budgets.get(&id).map(|b| b.clone()));
+    let candidates = budgets.flat_map(|budget| {
+        let (held, clients) = (gateway.pool.held_by(budget.id), budget.clients.lock().clone());
+        clients
+            .into_values()
+            .map(move |client| ((held, client.seconds_in_state(now)), client, budget.clone()))
+    });
+    let evictable = candidates.filter(|((_, idle), client, _)| {
+        let pins = client.pins();
+        client.is_idle()
+            && *idle >= EVICTABLE_AFTER.as_secs()
+            && !pins.is_empty()
+            && !pins.intersects(Pins::LOCKING)
+    });
+    if let Some((_, client, budget)) = evictable.max_by_key(|(rank, ..)| *rank) {
+        tracing::warn!(
+            tenant = budget.tenant().name,
+            "closing an idle pinned client, since the pool is full of them"
+        );
+        client.signal(Signal::CLOSE);
     }
 }
 

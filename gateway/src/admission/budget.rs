@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant, SystemTime};
 
 use arc_swap::ArcSwap;
 use fairgate_config::{Limits, Mode};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use super::cache::TenantCache;
 use super::catalog::CatalogCell;
@@ -28,6 +28,10 @@ use crate::tenant::{Ban, Tenant, TenantId};
 /// What a tenant may keep in the gateway in long commands, long data and prepared statements, unless one
 /// command of the largest size needs more.
 const MEMORY: usize = 256 << 20;
+
+/// Open cursors and SQL-level prepared statements count against the server's `max_prepared_stmt_count`,
+/// which all tenants share.
+const MAX_KEPT_STATEMENTS: usize = 1000;
 
 /// How long a transaction that was open at the start of a ban may go on.
 const BAN_GRACE: Duration = Duration::from_secs(30);
@@ -50,6 +54,12 @@ pub struct Budget {
     pub clients: Mutex<HashMap<u32, Arc<Client>>>,
     pub logins: AtomicU64,
     memory: AtomicUsize,
+    kept_statements: Arc<Semaphore>,
+    /// Taken for work on threads and connections that all tenants share, so that a tenant queues behind itself.
+    pub errand: Semaphore,
+    /// The backend connection of the running job, and whether that was last seen waiting for a lock.
+    pub job_thread: AtomicU32,
+    pub is_job_blocked: AtomicBool,
 
     pub catalog: CatalogCell,
     pub shapes: TenantCache<Shape>,
@@ -99,6 +109,10 @@ impl Budget {
             clients: Mutex::default(),
             logins: AtomicU64::new(0),
             memory: AtomicUsize::new(0),
+            kept_statements: Arc::new(Semaphore::new(MAX_KEPT_STATEMENTS)),
+            errand: Semaphore::new(1),
+            job_thread: AtomicU32::new(0),
+            is_job_blocked: AtomicBool::new(false),
             catalog: CatalogCell::default(),
             shapes: TenantCache::default(),
             memo: TenantCache::default(),
@@ -228,6 +242,14 @@ impl Budget {
             self.tenant.rcu(|tenant| Tenant { ban: Some(ban.clone()), ..Tenant::clone(tenant) });
             let _ = self.bans.send((self.id, ban));
         }
+    }
+
+    pub fn keep_statement(&self) -> Result<OwnedSemaphorePermit, Refusal> {
+        self.kept_statements.clone().try_acquire_owned().map_err(|_| {
+            let what = "open cursors and SQL-level prepared statements";
+            error::TOO_MANY_STATEMENTS
+                .with(format!("This tenant has {MAX_KEPT_STATEMENTS} {what}. Close unused ones."))
+        })
     }
 
     /// Reserves `bytes` of the tenant's share of memory, which is never less than two of the `largest` command.

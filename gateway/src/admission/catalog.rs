@@ -43,6 +43,8 @@ pub struct Programs {
     pub run_code: HashSet<u32>,
     /// Those of them that may leave state on the connection.
     pub leave_state: HashSet<u32>,
+    /// The routines that may insert rows.
+    pub insert: HashSet<u32>,
 }
 
 #[derive(Debug, Clone)]

@@ -5,7 +5,7 @@ use fairgate_scorer::{Column, Index, Table, TableName};
 use super::catalog::{Programs, TableSize};
 use crate::backend::{Backend, BackendError};
 use crate::protocol::rows::Row;
-use crate::sql::effects::{Effects, name_hash};
+use crate::sql::effects::{Effects, Traits, name_hash};
 use crate::sql::literal;
 
 /// Code that runs when a name is used.
@@ -83,9 +83,15 @@ pub fn load_programs(backend: &Backend, definitions: Vec<Definition>) -> Program
         programs
             .leave_state
             .extend(effects.as_ref().is_none_or(|effects| !effects.pins.is_empty()).then_some(name));
+        programs.insert.extend(
+            effects
+                .as_ref()
+                .is_some_and(|effects| is_routine && effects.has(Traits::INSERTS))
+                .then_some(name),
+        );
         bodies.extend(effects.map(|effects| (name, effects)));
     }
-    for names in [&mut programs.run_code, &mut programs.leave_state] {
+    for names in [&mut programs.run_code, &mut programs.leave_state, &mut programs.insert] {
         // Deeper nesting than this is taken to reach everything.
         let settled = (0..32).any(|_| {
             let before = names.len();

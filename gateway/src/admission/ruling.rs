@@ -111,8 +111,8 @@ impl Rulings {
     }
 
     /// Whether to count the rows that the next run examines.
-    pub fn wants_measuring(&self) -> bool {
-        !self.has_been_measured || self.probation == PROBATION
+    pub fn wants_measuring(&self, has_plan: bool) -> bool {
+        has_plan && !self.has_been_measured || self.probation == PROBATION
     }
 
     pub fn record_run(&mut self, work: Duration, was_measured: bool) {

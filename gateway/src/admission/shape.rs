@@ -12,7 +12,8 @@ use fairgate_scorer::{Analysis, Growth, Kind, Scanner, Syntax, TableName};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
-use super::cache::{Cached, TenantCache};
+use super::budget::Budget;
+use super::cache::Cached;
 use super::catalog::Catalog;
 use super::ruling::Rulings;
 use crate::sql::effects::{Effects, Traits};
@@ -40,31 +41,57 @@ pub fn database_id(database: Option<&str>) -> u64 {
     database.map_or(0, |name| xxh3_64(name.as_bytes()))
 }
 
-/// Runs `read` on `sql` in place if that is quick, and on another thread if not.
-async fn off_relay<T: Send + 'static>(
-    sql: &[u8],
-    inline_bytes: usize,
-    read: impl FnOnce(&[u8]) -> T + Send + 'static,
-) -> T {
-    if sql.len() <= inline_bytes {
-        return read(sql);
+impl Budget {
+    /// Runs `read` on `sql` in place if that is quick, and on another thread if not.
+    async fn off_relay<T: Send + 'static>(
+        &self,
+        sql: &[u8],
+        inline_bytes: usize,
+        read: impl FnOnce(&[u8]) -> T + Send + 'static,
+    ) -> T {
+        if sql.len() <= inline_bytes {
+            return read(sql);
+        }
+        Box::pin(async {
+            let _turn = self.errand.acquire().await;
+            let sql = sql.to_vec();
+            match tokio::task::spawn_blocking(move || read(&sql)).await {
+                Ok(result) => result,
+                Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+                // The runtime is shutting down, and is about to drop this task too.
+                Err(_) => std::future::pending().await,
+            }
+        })
+        .await
     }
-    let sql = sql.to_vec();
-    match tokio::task::spawn_blocking(move || read(&sql)).await {
-        Ok(result) => result,
-        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-        // The runtime is shutting down, and is about to drop this task too.
-        Err(_) => std::future::pending().await,
+
+    /// Reads tokens without holding up the relay.
+    pub async fn read_tokens<T: Send + 'static>(
+        &self,
+        sql: &[u8],
+        read: impl FnOnce(&[u8]) -> T + Send + 'static,
+    ) -> T {
+        self.off_relay(sql, INLINE_PARSE_BYTES, read).await
     }
-}
 
-/// Reads tokens without holding up the relay.
-pub async fn read_tokens<T: Send + 'static>(sql: &[u8], read: impl FnOnce(&[u8]) -> T + Send + 'static) -> T {
-    off_relay(sql, INLINE_PARSE_BYTES, read).await
-}
+    pub async fn analyse(&self, sql: &[u8], syntax: Syntax) -> Analysis {
+        self.read_tokens(sql, move |sql| Analysis::of(sql, syntax)).await
+    }
 
-pub async fn analyse(sql: &[u8], syntax: Syntax) -> Analysis {
-    read_tokens(sql, move |sql| Analysis::of(sql, syntax)).await
+    pub async fn shape_of(&self, sql: &[u8], syntax: Syntax, database: Option<&Arc<str>>) -> Arc<Shape> {
+        let scan = move |sql: &[u8]| SCANNER.with_borrow_mut(|scanner| scanner.key(sql, syntax));
+        let key = self.off_relay(sql, INLINE_SCAN_BYTES, scan).await
+            ^ u128::from(database_id(database.map(|name| &**name)));
+        if let Some(shape) = self.shapes.get(key) {
+            return shape;
+        }
+        let database = database.cloned();
+        let shape =
+            Box::pin(self.read_tokens(sql, move |sql| Arc::new(Shape::of(sql, syntax, database.as_deref()))))
+                .await;
+        self.shapes.insert(key, shape.clone());
+        shape
+    }
 }
 
 pub fn qualified(table: &TableName, database: Option<&str>) -> TableName {
@@ -99,6 +126,8 @@ pub struct Standing {
     /// Stored functions, unlike triggers, can run during EXPLAIN.
     pub calls_routines: bool,
     pub leaves_state: bool,
+    /// It runs stored code, or is a compound statement, that may insert.
+    pub hides_inserts: bool,
     /// Whether its tables are big enough to break a limit. `None` until worked out for this stamp.
     pub matters: Option<bool>,
 }
@@ -156,6 +185,10 @@ impl Shape {
             runs_code: runs_now && (is_unknown_call || effects.mentions_any(&programs.run_code)),
             calls_routines,
             leaves_state: runs_now && (is_unknown_call || effects.mentions_any(&programs.leave_state)),
+            hides_inserts: runs_now
+                && (calls_routines || effects.has(Traits::OPAQUE))
+                && self.growth == Growth::None
+                && (effects.has(Traits::INSERTS) || effects.mentions_any(&programs.insert)),
             matters: standing.matters,
         };
         *standing
@@ -200,20 +233,5 @@ impl Cached for Shape {
 
     fn weight(&self) -> u64 {
         (size_of::<Self>() + 128 + self.effects.heap_size() + self.tables.len() * 128) as u64
-    }
-}
-
-impl TenantCache<Shape> {
-    pub async fn of(&self, sql: &[u8], syntax: Syntax, database: Option<&Arc<str>>) -> Arc<Shape> {
-        let scan = move |sql: &[u8]| SCANNER.with_borrow_mut(|scanner| scanner.key(sql, syntax));
-        let key = off_relay(sql, INLINE_SCAN_BYTES, scan).await
-            ^ u128::from(database_id(database.map(|name| &**name)));
-        if let Some(shape) = self.get(key) {
-            return shape;
-        }
-        let database = database.cloned();
-        let shape = Arc::new(read_tokens(sql, move |sql| Shape::of(sql, syntax, database.as_deref())).await);
-        self.insert(key, shape.clone());
-        shape
     }
 }

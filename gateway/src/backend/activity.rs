@@ -7,43 +7,51 @@ use super::{AdminLink, BackendError};
 const LOCK_WAITS: &str =
     "SELECT trx_mysql_thread_id FROM information_schema.innodb_trx WHERE trx_state = 'LOCK WAIT'";
 
-/// A backend connection at one moment.
-#[derive(Debug, Clone, Default)]
-pub struct Thread {
-    pub is_working: bool,
-    pub state: String,
-    pub sql: Option<Vec<u8>>,
+const LIST: &str = "SHOW PROCESSLIST";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    Working,
+    /// On a lock of any kind.
+    Blocked,
+    /// Idle, asleep, or waiting for its client.
+    Resting,
 }
 
-/// Every connection of the server, by its id. With `full`, statements are not cut at 100 characters.
-pub async fn threads(admin: &AdminLink, full: bool) -> Result<HashMap<u32, Thread>, BackendError> {
-    let list = if full { "SHOW FULL PROCESSLIST" } else { "SHOW PROCESSLIST" };
-    let [threads, lock_waits] = admin.queries([list, LOCK_WAITS]).await?;
+/// What every connection of the server is doing, by its id. Only the monitor may call this: InnoDB refreshes
+/// its list of transactions only when nobody has read it for 100 ms.
+pub async fn sample(admin: &AdminLink) -> Result<HashMap<u32, Activity>, BackendError> {
+    let [threads, lock_waits] = admin.queries([LIST, LOCK_WAITS]).await?;
     // A wait for an InnoDB row lock looks like work in the process list.
     let lock_waits: HashSet<u64> = lock_waits.iter().filter_map(|row| row.number(0)).collect();
     let threads = threads.iter().filter_map(|row| {
-        let (id, state, sql) = (row.number(0)?, row.text(6), row.bytes(7));
-        let is_working =
-            sql.is_some_and(|sql| sql != list.as_bytes()) && !is_wait(&state) && !lock_waits.contains(&id);
-        Some((id as u32, Thread { is_working, state, sql: sql.map(<[u8]>::to_vec) }))
+        let (id, state) = (row.number(0)?, row.text(6).to_lowercase());
+        let is_any = |states: &[&str]| states.iter().any(|known| state.starts_with(known));
+        let activity = match row.bytes(7) {
+            _ if is_any(BLOCKED) || lock_waits.contains(&id) => Activity::Blocked,
+            Some(sql) if sql != LIST.as_bytes() && !is_any(RESTING) => Activity::Working,
+            _ => Activity::Resting,
+        };
+        Some((id as u32, activity))
     });
     Ok(threads.collect())
 }
 
-fn is_wait(state: &str) -> bool {
-    const WAITS: [&str; 8] = [
-        "user sleep",
-        "user lock",
-        "table lock",
-        "waiting ",
-        "writing to net",
-        "sending to client",
-        "reading from net",
-        "receiving from client",
-    ];
-    let state = state.to_lowercase();
-    WAITS.iter().any(|wait| state.starts_with(wait))
+/// The state and the statement of every connection. Unless `full`, statements are cut at 100 characters.
+pub async fn statements(
+    admin: &AdminLink,
+    full: bool,
+) -> Result<HashMap<u32, (String, Option<Vec<u8>>)>, BackendError> {
+    let threads = admin.query(if full { "SHOW FULL PROCESSLIST" } else { LIST }).await?;
+    Ok(threads
+        .iter()
+        .filter_map(|row| Some((row.number(0)? as u32, (row.text(6), row.bytes(7).map(<[u8]>::to_vec)))))
+        .collect())
 }
+
+const BLOCKED: &[&str] = &["user lock", "table lock", "waiting "];
+const RESTING: &[&str] =
+    &["user sleep", "writing to net", "sending to client", "reading from net", "receiving from client"];
 
 /// The part of a working statement's time that counts as its own: all of it, less what others' load took.
 pub fn own_share(cores: usize, own_working: usize, all_working: usize) -> f32 {

@@ -30,6 +30,8 @@ pub struct Connection {
     pub multi_statements: bool,
     /// LAST_INSERT_ID(), if known.
     pub insert_id: Option<u64>,
+    /// Whether its diagnostics area may hold anything.
+    pub has_conditions: bool,
     pub status: Status,
     pub statements: Statements,
     pub logged_in_at: Instant,
@@ -60,6 +62,7 @@ impl Connection {
             database: None,
             multi_statements: capabilities.contains(Capabilities::MULTI_STATEMENTS),
             insert_id: Some(0),
+            has_conditions: false,
             status: Status::empty(),
             statements: Statements::default(),
             logged_in_at: Instant::now(),
@@ -116,6 +119,7 @@ impl Connection {
     /// Notes that the answer to the oldest command has been read.
     pub fn answered(&mut self, summary: &Summary) {
         self.unanswered -= 1;
+        self.has_conditions |= summary.error.is_some() || summary.warnings > 0 || summary.results > 1;
         if let Some(status) = summary.status {
             self.status = status & Status::LASTING;
         }
@@ -145,6 +149,13 @@ impl Connection {
     pub async fn query(&mut self, sql: impl AsRef<[u8]>) -> Result<Reply, BackendError> {
         self.put_query(sql);
         self.read().await
+    }
+
+    /// MariaDB empties the diagnostics area only for a statement that uses a table.
+    pub async fn clear_conditions(&mut self) -> Result<(), BackendError> {
+        self.query("DO (SELECT 1 FROM information_schema.engines LIMIT 0)").await?;
+        self.has_conditions = false;
+        Ok(())
     }
 
     pub fn has_settings(&self, settings: &Settings) -> bool {

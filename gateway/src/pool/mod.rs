@@ -161,6 +161,10 @@ impl Pool {
         self.state.lock().idle.retain(|pooled| !of(pooled.login));
     }
 
+    pub fn is_starving(&self) -> bool {
+        self.state.lock().slots.is_starving()
+    }
+
     pub fn held_by(&self, tenant: TenantId) -> u32 {
         self.state.lock().slots.held_by(tenant)
     }

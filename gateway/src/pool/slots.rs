@@ -56,6 +56,11 @@ impl<W> Slots<W> {
         self.holders.get(&tenant).map_or(0, |holder| holder.held)
     }
 
+    /// Whether a tenant that holds nothing has to wait.
+    pub fn is_starving(&self) -> bool {
+        self.line.first().is_some_and(|(held, ..)| *held == 0)
+    }
+
     pub fn holders(&self) -> Vec<TenantId> {
         self.holders.keys().copied().collect()
     }

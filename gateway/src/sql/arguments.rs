@@ -20,6 +20,22 @@ pub fn lock_names(sql: &[u8], syntax: Syntax) -> Option<Vec<Vec<u8>>> {
     Some(names)
 }
 
+/// The name that PREPARE defines (`true`) or DEALLOCATE PREPARE removes (`false`).
+pub fn prepared_name(sql: &[u8], syntax: Syntax) -> Option<(String, bool)> {
+    let mut tokens = Tokens::new(sql, syntax);
+    let defines = !tokens.take_any(&["DEALLOCATE", "DROP"]);
+    tokens.take_any(&["PREPARE"]).then_some(())?;
+    let name = tokens.next().filter(|name| name.end - name.start <= 256)?;
+    Some((tokens.lower(name), defines))
+}
+
+/// The database that USE selects.
+pub fn used_database(sql: &[u8], syntax: Syntax) -> Option<String> {
+    let mut tokens = Tokens::new(sql, syntax);
+    tokens.take_any(&["USE"]).then_some(())?;
+    String::from_utf8(tokens.next()?.name(sql).into_owned()).ok()
+}
+
 /// Where PREPARE or EXECUTE IMMEDIATE takes its statement from.
 #[derive(Debug, PartialEq, Eq)]
 pub enum DynamicSql {

@@ -74,6 +74,7 @@ bitflags::bitflags! {
         const LOCKS_ROWS = 1 << 19;
         /// SQL-level PREPARE or EXECUTE.
         const DYNAMIC = 1 << 20;
+        const INSERTS = 1 << 21;
     }
 }
 
@@ -247,6 +248,9 @@ impl Reader {
                 effects.traits |= if verb == "execute" { OPAQUE } else { Traits::USES_TABLES };
                 effects.traits |= Traits::DYNAMIC;
             }
+            "deallocate" | "drop" if tokens.is_any(0, &["PREPARE"]) => {
+                effects.traits |= Traits::DYNAMIC | Traits::USES_TABLES
+            }
             "call" | "get" => {
                 if verb == "get" {
                     effects.action = Action::GetDiagnostics;
@@ -293,9 +297,12 @@ impl Reader {
                     self.effects.pins |= Pins::USER_VARIABLE;
                 }
                 TokenKind::SystemVariable => {
-                    if matches!(&*tokens.variable(token).1, "identity" | "last_insert_id") {
-                        self.effects.traits |= Traits::USES_INSERT_ID;
-                    }
+                    self.effects.traits |= match &*tokens.variable(token).1 {
+                        "identity" | "last_insert_id" => Traits::USES_INSERT_ID,
+                        // Like DATABASE(), these depend on the current database.
+                        "character_set_database" | "collation_database" => Traits::CALLS_FUNCTIONS,
+                        _ => Traits::empty(),
+                    };
                 }
                 TokenKind::Word | TokenKind::QuotedName => self.word(token, &mut tokens),
                 _ => {}
@@ -318,6 +325,7 @@ impl Reader {
             ("select", _) => *traits |= Traits::SETS_FOUND_ROWS,
             ("from", _) if !tokens.is_any(0, &["DUAL"]) => *traits |= Traits::USES_TABLES,
             ("update" | "share", _) => *traits |= Traits::LOCKS_ROWS,
+            ("insert" | "replace", false) => *traits |= Traits::INSERTS,
             ("table", _) => *traits |= Traits::USES_TABLES,
             ("sql_calc_found_rows" | "offset" | "into", _) => *traits |= Traits::HIDES_ROWS,
             ("limit", _) if tokens.is_symbol(1, b',') => *traits |= Traits::HIDES_ROWS,

@@ -108,8 +108,9 @@ fn add(effects: &mut Effects, names: &[&str]) {
 
 /// Reads up to the next assignment.
 fn value(tokens: &mut Tokens<'_>, target: &str, effects: &mut Effects) {
-    let mut depth = 0_usize;
+    let (mut depth, mut after_dot) = (0_usize, false);
     while let Some(token) = tokens.next() {
+        let is_qualified = std::mem::replace(&mut after_dot, token.kind == TokenKind::Symbol(b'.'));
         match token.kind {
             TokenKind::Symbol(b',') if depth == 0 => return,
             TokenKind::Symbol(b'(') => depth += 1,
@@ -120,7 +121,9 @@ fn value(tokens: &mut Tokens<'_>, target: &str, effects: &mut Effects) {
             }
             TokenKind::Word | TokenKind::QuotedName => {
                 let word = tokens.lower(token);
-                if word == "select" || tokens.is_symbol(0, b'(') && !PURE_FUNCTIONS.contains(&&*word) {
+                let is_built_in =
+                    token.kind == TokenKind::Word && !is_qualified && PURE_FUNCTIONS.contains(&&*word);
+                if word == "select" || tokens.is_symbol(0, b'(') && !is_built_in {
                     // A stored function could hide its own changes behind this statement's.
                     effects.traits |= Traits::NOT_ONLY_SETTINGS;
                     effects.pins |= if effects.pins.is_empty() { Pins::VARIABLE } else { Pins::empty() };

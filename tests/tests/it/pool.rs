@@ -105,3 +105,26 @@ fn idle_clients_need_few_connections_and_little_memory_at_scale() {
     // One more is the connection that asks.
     assert!(stack.server.status("Max_used_connections") <= 100 + 1);
 }
+
+#[test]
+fn idle_pinned_clients_make_way_for_a_tenant_that_has_no_connection() {
+    let stack = Stack::with(&[], "[backend]\nmax_connections = 6");
+    let hoarder = stack.gateway.create_tenant("hoarder");
+    let mut pinned = [(); 2].map(|()| hoarder.connect());
+    pinned[0].run("SET @x = 1");
+    pinned[1].run_all(&["SET @x = 2", "BEGIN"]);
+    assert_eq!(stack.gateway.create_tenant("shop").connect().number("SELECT 1"), 1);
+    assert!(pinned[0].query("SELECT @x").is_err());
+    assert_eq!(pinned[1].number("SELECT @x"), 2);
+}
+
+#[test]
+fn one_tenant_cannot_use_up_the_servers_prepared_statements() {
+    let stack = Stack::start();
+    let mut client = stack.gateway.create_tenant("shop").connect();
+    for n in 0..1000 {
+        client.run(format!("PREPARE s{n} FROM 'DO 1'"));
+    }
+    assert_eq!(client.error("PREPARE one_more FROM 'DO 1'").code, 1461);
+    client.run_all(&["PREPARE s1 FROM 'DO 2'", "DEALLOCATE PREPARE s0", "PREPARE one_more FROM 'DO 1'"]);
+}

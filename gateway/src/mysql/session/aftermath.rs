@@ -8,7 +8,7 @@ use super::Session;
 use super::leftovers::{Changes, Conditions, Kept};
 use super::statement::Statement;
 use crate::admission::catalog::Catalog;
-use crate::admission::shape::{Shape, Standing, read_tokens};
+use crate::admission::shape::{Shape, Standing};
 use crate::protocol::Status;
 use crate::protocol::response::Summary;
 use crate::sql::arguments::lock_names;
@@ -36,6 +36,11 @@ impl Session {
         let is_diagnostic = matches!(effects.action, Action::ShowConditions | Action::GetDiagnostics);
         if !is_diagnostic && (self.clears_conditions_always() || effects.has(Traits::USES_TABLES)) {
             self.leftovers.conditions = Kept::Live(Some(Conditions::default()));
+            if let Some(lease) =
+                self.lease.as_mut().filter(|_| summary.results == 1 && summary.error.is_none())
+            {
+                lease.has_conditions = summary.warnings > 0;
+            }
         }
         self.leftovers.after_command(summary);
     }
@@ -100,7 +105,7 @@ impl Session {
         let effects = &statement.shape.effects;
         if effects.has(Traits::TAKES_LOCK) {
             let syntax = statement.syntax;
-            match read_tokens(&statement.text(), move |sql| lock_names(sql, syntax)).await {
+            match self.budget.read_tokens(&statement.text(), move |sql| lock_names(sql, syntax)).await {
                 Some(names) if self.named_locks.len() + names.len() <= MAX_NAMED_LOCKS => {
                     self.named_locks.extend(names)
                 }
@@ -115,7 +120,13 @@ impl Session {
             .iter()
             .cloned()
             .partition(|name| facts.variables.contains(facts.variable_name(name)));
-        if !unlisted.is_empty() && (summary.error.is_none() || summary.results > 0) {
+        if summary.error.is_some() && summary.results == 0 {
+            // It could fail on replay too. Should the server have assigned some before failing, a reset undoes that.
+            if let Some(lease) = self.lease.as_mut().filter(|_| effects.variables.len() > 1) {
+                lease.is_dirty = true;
+            }
+            variables.clear();
+        } else if !unlisted.is_empty() || summary.error.is_some() && !variables.is_empty() {
             self.pins |= Pins::VARIABLE;
         }
         let is_for_good = self.pins.intersects(Pins::LASTING);

@@ -57,7 +57,7 @@ impl Session {
     }
 
     /// Answers the prepare of a statement that the server does not know, and returns its number of parameters.
-    pub(super) fn prepare_locally(
+    pub(super) async fn prepare_locally(
         &mut self,
         id: u32,
         sql: &[u8],
@@ -68,7 +68,11 @@ impl Session {
             Action::ShowQuota => QUOTA_COLUMNS,
             _ => return Ok(None),
         };
-        let count = Lexer::new(sql, self.syntax).filter(|token| token.kind == TokenKind::Placeholder).count();
+        let syntax = self.syntax;
+        let placeholders = move |sql: &[u8]| {
+            Lexer::new(sql, syntax).filter(|token| token.kind == TokenKind::Placeholder).count()
+        };
+        let count = self.budget.read_tokens(sql, placeholders).await;
         let count = u16::try_from(count)
             .map_err(|_| error::NOT_SUPPORTED.with("The statement has too many placeholders"))?;
         self.wire.put(|p| {
@@ -93,7 +97,7 @@ impl Session {
     async fn explain_score(&mut self, text: &[u8], encoding: Encoding) -> Result<(), Stop> {
         let database = self.context.database.clone();
         let subject = Subject { text, syntax: self.syntax, database: database.as_ref() };
-        let shape = self.budget.shapes.of(text, self.syntax, subject.database).await;
+        let shape = self.budget.shape_of(text, self.syntax, subject.database).await;
         let catalog = self.fresh_catalog().await;
         let (mut verdict, decision) = self.assess(&shape, subject, &catalog).await?;
         let limits = &self.tenant.limits;

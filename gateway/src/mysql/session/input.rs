@@ -8,13 +8,16 @@ use tokio::time::timeout;
 
 use super::Session;
 use crate::admission::budget::Reservation;
-use crate::error;
+use crate::error::{self, Refusal};
 use crate::mysql::Stop;
 use crate::mysql::client::Signal;
+use crate::protocol::command;
 use crate::protocol::frame::{self, HEADER, MAX_PAYLOAD};
 
 /// A longer command counts against its tenant's share of memory.
 const LONG_COMMAND: usize = 16 * 1024;
+/// A command byte and a statement id.
+const HEAD: usize = 5;
 const READ_SIZE: usize = 128 * 1024;
 
 pub struct Command {
@@ -86,6 +89,7 @@ impl Session {
     async fn read_in_parts(&mut self) -> Result<Command, Stop> {
         let limit = self.gateway.max_packet();
         let (mut command, mut total) = (Ok(Command { payload: BytesMut::new(), memory: None }), 0);
+        let mut head = Vec::new();
         self.wire.sequence = 0;
         loop {
             let (length, sequence) = loop {
@@ -112,6 +116,7 @@ impl Session {
                 }
                 let part = self.wire.input.split_to(left.min(self.wire.input.len()));
                 left -= part.len();
+                head.extend(part.iter().take(HEAD - head.len()));
                 command = command.and_then(|mut command| {
                     if total > LONG_COMMAND {
                         command.hold(self.budget.reserve(part.len(), limit)?);
@@ -123,9 +128,19 @@ impl Session {
             if length < MAX_PAYLOAD {
                 self.wire.shrink_input();
                 self.begin_command();
-                return command.map_err(Stop::Refused);
+                return command.or_else(|refusal| self.refuse_unread(&head, refusal));
             }
         }
+    }
+
+    /// Two commands have no answer that could carry the refusal, so their first bytes go on alone.
+    fn refuse_unread(&mut self, head: &[u8], refusal: Refusal) -> Result<Command, Stop> {
+        match head.split_first() {
+            Some((&command::STMT_SEND_LONG_DATA, id)) => self.prepared.refuse_long_data(id, refusal),
+            Some((&command::STMT_CLOSE, _)) => {}
+            _ => return Err(refusal.into()),
+        }
+        Ok(Command { payload: head.into(), memory: None })
     }
 
     async fn read_more(&mut self) -> Result<(), Stop> {

@@ -8,7 +8,7 @@
 //! | --- | --- |
 //! | `input`, `commands` | reading commands, and those that are not statements |
 //! | `statement`, `prepared` | a statement's way through the layers to the server |
-//! | `prejudge`, `probe` | layer 1, and what it asks of the server |
+//! | `prejudge`, `probe`, `turn` | layer 1, what it asks of the server, and layer 2 |
 //! | `borrow` | getting, keeping and giving back a connection |
 //! | `aftermath`, `leftovers`, `memo` | learning what a statement did to the session |
 //! | `answers`, `processes` | statements that the gateway answers itself |
@@ -25,6 +25,7 @@ mod prepared;
 mod probe;
 mod processes;
 mod statement;
+mod turn;
 
 use std::sync::Arc;
 use std::time::Instant;

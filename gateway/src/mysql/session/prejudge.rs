@@ -12,11 +12,11 @@ use super::probe::{Case, Measurement};
 use super::statement::{Form, Statement};
 use crate::admission::catalog::Catalog;
 use crate::admission::ruling::{Basis, Decision};
-use crate::admission::shape::{Shape, Standing, analyse, exact_key, qualified, read_tokens};
+use crate::admission::shape::{Shape, Standing, exact_key, qualified};
 use crate::admission::size;
 use crate::error::{self, Refusal};
 use crate::mysql::Stop;
-use crate::sql::arguments::{DynamicSql, dynamic_sql};
+use crate::sql::arguments::{DynamicSql, dynamic_sql, prepared_name, used_database};
 use crate::sql::effects::{Action, Traits};
 use crate::sql::pins::Pins;
 use crate::tenant::Rule;
@@ -67,9 +67,7 @@ impl Session {
             clearance.is_job = false;
             Box::pin(self.judge_parts(statement, &catalog, &mut clearance)).await?;
         } else {
-            if self.check_size(&shape.growth, &catalog).is_err() {
-                Box::pin(self.confirm_size(&shape.growth)).await?;
-            }
+            self.enforce_size(shape, clearance.standing, &catalog).await?;
             if clearance.standing.matters != Some(false) && self.is_judged(shape, is_allowed) {
                 Box::pin(self.judge_single(statement, &catalog, &mut clearance)).await?;
             }
@@ -110,9 +108,18 @@ impl Session {
         }
     }
 
-    /// The tenant may have made room since the catalog was read.
-    async fn confirm_size(&mut self, growth: &Growth) -> Result<(), Stop> {
-        let catalog = self.fresh_catalog().await;
+    async fn enforce_size(
+        &mut self,
+        shape: &Shape,
+        standing: Standing,
+        catalog: &Catalog,
+    ) -> Result<(), Stop> {
+        let growth = if standing.hides_inserts { &Growth::Bytes } else { &shape.growth };
+        if self.check_size(growth, catalog).is_ok() {
+            return Ok(());
+        }
+        // The tenant may have made room since the catalog was read.
+        let catalog = Box::pin(self.fresh_catalog()).await;
         let outcome = self.check_size(growth, &catalog);
         Ok(outcome.or_else(|refusal| self.budget.rule(self.tenant.limits.size_mode, refusal))?)
     }
@@ -138,7 +145,7 @@ impl Session {
             // From here on it is the same statement as its text form, and shares that one's verdicts.
             text = statement.text();
             subject.text = &text;
-            shape = self.budget.shapes.of(&text, subject.syntax, subject.database).await;
+            shape = self.budget.shape_of(&text, subject.syntax, subject.database).await;
         }
         let Some((decision, case)) = self.decide(&shape, subject, catalog).await? else { return Ok(()) };
         match self.apply(decision, &shape)? {
@@ -148,8 +155,8 @@ impl Session {
                     clearance.predicted = clearance.predicted.max(predicted);
                 }
                 let may_measure = !self.pins.intersects(Pins::COUNTERS | Pins::NEXT_TRANSACTION);
-                let case = case
-                    .filter(|case| may_measure && case.has_plan() && shape.rulings.lock().wants_measuring());
+                let case =
+                    case.filter(|case| may_measure && shape.rulings.lock().wants_measuring(case.has_plan()));
                 clearance.measurement = case.map(|case| Box::new(Measurement::of(case, shape.clone())));
                 clearance.judged = Some(shape);
             }
@@ -164,12 +171,13 @@ impl Session {
         catalog: &Arc<Catalog>,
         clearance: &mut Clearance,
     ) -> Result<(), Stop> {
-        let (syntax, database) = (statement.syntax, self.context.database.clone());
-        let parts = read_tokens(statement.sql, move |sql| split_statements(sql, syntax)).await;
+        let (syntax, mut database) = (statement.syntax, self.context.database.clone());
+        let parts = self.budget.read_tokens(statement.sql, move |sql| split_statements(sql, syntax)).await;
         if parts.len() > 1 && !self.context.multi_statements {
             // The server will refuse it.
             return Ok(());
         }
+        let (mut has_job, mut has_other) = (false, false);
         for (index, part) in parts.into_iter().enumerate() {
             tokio::task::consume_budget().await;
             let part = &statement.sql[part];
@@ -180,23 +188,27 @@ impl Session {
             };
             let subject =
                 Subject { text: inner.as_deref().unwrap_or(part), syntax, database: database.as_ref() };
-            let shape = self.budget.shapes.of(subject.text, syntax, subject.database).await;
+            let shape = self.budget.shape_of(subject.text, syntax, subject.database).await;
             let is_allowed = self.check_rule(&shape)?;
-            if !shape.needs_catalog() {
-                continue;
+            let mut is_job = false;
+            if shape.needs_catalog() {
+                let standing = shape.standing(catalog, self.budget.revision.load(Relaxed));
+                clearance.standing.runs_code |= standing.runs_code;
+                clearance.standing.leaves_state |= standing.leaves_state;
+                self.enforce_size(&shape, standing, catalog).await?;
+                if self.is_judged(&shape, is_allowed)
+                    && let Some((decision, _)) = self.decide(&shape, subject, catalog).await?
+                {
+                    is_job = self.apply(decision, &shape)?.is_none();
+                }
             }
-            let standing = shape.standing(catalog, self.budget.revision.load(Relaxed));
-            clearance.standing.runs_code |= standing.runs_code;
-            clearance.standing.leaves_state |= standing.leaves_state;
-            if self.check_size(&shape.growth, catalog).is_err() {
-                self.confirm_size(&shape.growth).await?;
-            }
-            if self.is_judged(&shape, is_allowed)
-                && let Some((decision, _)) = self.decide(&shape, subject, catalog).await?
-            {
-                clearance.is_job |= self.apply(decision, &shape)?.is_none();
+            (has_job, has_other) =
+                (has_job || is_job, has_other || !is_job && !shape.effects.is_only_settings());
+            if shape.effects.action == Action::Use {
+                database = used_database(part, syntax).map(Arc::from).or(database);
             }
         }
+        clearance.is_job = has_job && !has_other;
         Ok(())
     }
 
@@ -204,15 +216,19 @@ impl Session {
     /// statement of a command, since those before a later one may change it.
     async fn dynamic_text(&mut self, sql: &[u8], is_first: bool) -> Result<Option<Vec<u8>>, Stop> {
         let syntax = self.syntax;
-        Ok(match read_tokens(sql, move |sql| dynamic_sql(sql, syntax)).await {
+        match prepared_name(sql, syntax) {
+            Some((name, false)) => drop(self.prepared.named.remove(&name)),
+            Some((name, true)) if !self.prepared.named.contains_key(&name) => {
+                self.prepared.named.insert(name, self.budget.keep_statement()?);
+            }
+            _ => {}
+        }
+        Ok(match self.budget.read_tokens(sql, move |sql| dynamic_sql(sql, syntax)).await {
             Some(DynamicSql::Text(text)) => Some(text),
             Some(DynamicSql::Variable(name))
                 if is_first && self.tenant.limits.prejudge_mode == Mode::Enforce =>
             {
-                let reply = self
-                    .ask(&[b"SELECT CAST(LEFT(", &name[..], b", 65536) AS BINARY) LIMIT 1"].concat(), false)
-                    .await?;
-                reply.rows.first().and_then(|row| row.bytes(0)).map(<[u8]>::to_vec)
+                self.user_variable(&name).await?
             }
             _ => None,
         })
@@ -237,10 +253,14 @@ impl Session {
             return matters;
         }
         let database = subject.database.map(|name| &**name);
-        let matters = !shape.tables.is_empty()
-            && analyse(subject.text, subject.syntax)
-                .await
-                .matters(&|table| catalog.rows(&qualified(table, database)), &self.tenant.limits);
+        // What stored code examines shows only when a run is measured.
+        let matters = standing.calls_routines
+            || !shape.tables.is_empty()
+                && self
+                    .budget
+                    .analyse(subject.text, subject.syntax)
+                    .await
+                    .matters(&|table| catalog.rows(&qualified(table, database)), &self.tenant.limits);
         shape.set_matters(standing, matters);
         matters
     }

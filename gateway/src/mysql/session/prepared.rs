@@ -9,6 +9,7 @@ use std::time::Duration;
 use bytes::BufMut;
 use fairgate_scorer::Syntax;
 use mysql_common::Value;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::Session;
 use super::statement::{Form, Statement};
@@ -52,14 +53,13 @@ struct Prepared {
     types: Vec<u8>,
     long_data: LongData,
     /// The backend statement that has its cursor.
-    cursor: Option<u32>,
+    cursor: Option<(u32, OwnedSemaphorePermit)>,
 }
 
 #[derive(Default)]
 struct LongData {
     /// Each is a parameter number and its bytes.
     pieces: Vec<(Vec<u8>, Reservation)>,
-    /// COM_STMT_SEND_LONG_DATA has no answer, so its error waits for the execution.
     refusal: Option<Refusal>,
 }
 
@@ -68,12 +68,22 @@ pub struct PreparedStatements {
     by_id: HashMap<u32, Box<Prepared>>,
     last_id: u32,
     cursors: u32,
+    /// Those of SQL-level PREPARE, by name.
+    pub named: HashMap<String, OwnedSemaphorePermit>,
 }
 
 impl PreparedStatements {
     /// None, with ids that go on from those of `earlier`.
     pub fn after(earlier: &Self) -> Self {
         Self { last_id: earlier.last_id, ..Self::default() }
+    }
+
+    /// The next execution gets the refusal, since COM_STMT_SEND_LONG_DATA has no answer.
+    pub fn refuse_long_data(&mut self, id: &[u8], refusal: Refusal) {
+        if let Ok((id, mut prepared, _)) = self.take(id, "") {
+            prepared.long_data = LongData { pieces: Vec::new(), refusal: Some(refusal) };
+            self.by_id.insert(id, prepared);
+        }
     }
 
     fn next_id(&mut self) -> u32 {
@@ -111,10 +121,10 @@ impl Execution<'_> {
     }
 
     pub fn inlined(&self) -> Cow<'_, [u8]> {
-        let first_piece = |index: usize| {
-            let mut pieces = self.long_data.pieces.iter();
-            pieces.find_map(|(piece, _)| piece.strip_prefix(&(index as u16).to_le_bytes()))
-        };
+        let pieces = self.long_data.pieces.iter().rev().filter_map(|(piece, _)| piece.split_first_chunk());
+        let first_pieces: HashMap<usize, &[u8]> =
+            pieces.map(|(index, bytes)| (u16::from_le_bytes(*index).into(), bytes)).collect();
+        let first_piece = |index: usize| first_pieces.get(&index);
         let Some(mut values) = self.command.decode(|index| first_piece(index).is_some()) else {
             return (*self.source.sql).into();
         };
@@ -153,9 +163,9 @@ impl Session {
             return Err(error::TOO_MANY_STATEMENTS.with(message).into());
         }
         let memory = self.budget.reserve(sql.len() + OVERHEAD, self.gateway.max_packet())?;
-        let shape = self.budget.shapes.of(sql, self.syntax, self.context.database.as_ref()).await;
+        let shape = self.budget.shape_of(sql, self.syntax, self.context.database.as_ref()).await;
         let key = statement_key(sql, &self.context);
-        let parameters = match self.prepare_locally(id, sql, shape.effects.action)? {
+        let parameters = match self.prepare_locally(id, sql, shape.effects.action).await? {
             Some(parameters) => parameters,
             None => {
                 self.borrow(Need::Usual).await?.put_command(command::STMT_PREPARE, sql);
@@ -251,12 +261,13 @@ impl Session {
             return Err(Malformed("COM_STMT_EXECUTE: no parameter types were ever sent").into());
         }
         command.bound.types = types;
+        let permit = command.wants_cursor().then(|| self.budget.keep_statement()).transpose()?;
         let form = Form::Execute(Execution { source, command, long_data });
         let statement = Statement { sql: &source.sql, syntax: source.syntax, shape: &source.shape, form };
-        if let Some(id) = self.run_statement(&statement).await? {
+        if let Some((id, permit)) = self.run_statement(&statement).await?.zip(permit) {
             // No other client may run this backend statement now, since that would close the cursor.
             self.held()?.statements.remove(id);
-            *cursor = Some(id);
+            *cursor = Some((id, permit));
             self.prepared.cursors += 1;
             self.pins |= Pins::CURSOR;
         }
@@ -264,7 +275,7 @@ impl Session {
     }
 
     fn close_cursor(&mut self, prepared: &mut Prepared) {
-        let Some(id) = prepared.cursor.take() else { return };
+        let Some((id, _)) = prepared.cursor.take() else { return };
         if let Some(lease) = &mut self.lease {
             lease.close_statement(id);
         }
@@ -274,7 +285,7 @@ impl Session {
 
     pub(super) async fn fetch(&mut self, body: &[u8]) -> Result<(), Stop> {
         let (id, mut prepared, count) = self.prepared.take(body, "mysqld_stmt_fetch")?;
-        let outcome = match prepared.cursor {
+        let outcome = match prepared.cursor.as_ref().map(|(cursor, _)| *cursor) {
             None => Err(error::NO_CURSOR.with(format!("The statement ({id}) has no open cursor")).into()),
             Some(cursor) => {
                 self.pass_on(command::STMT_FETCH, &[&cursor.to_le_bytes(), count].concat(), Expect::Rows)
@@ -312,14 +323,15 @@ impl Session {
         let Ok((id, mut prepared, piece)) = self.prepared.take(body, "mysqld_stmt_send_long_data") else {
             return Ok(());
         };
-        match self.budget.reserve(piece.len() + OVERHEAD, self.gateway.max_packet()) {
-            Ok(memory) if prepared.long_data.refusal.is_none() => {
-                prepared.long_data.pieces.push((piece.to_vec(), memory))
+        let outcome = self.budget.reserve(piece.len() + OVERHEAD, self.gateway.max_packet()).map(|memory| {
+            if prepared.long_data.refusal.is_none() {
+                prepared.long_data.pieces.push((piece.to_vec(), memory));
             }
-            Ok(_) => {}
-            Err(refusal) => prepared.long_data = LongData { pieces: Vec::new(), refusal: Some(refusal) },
-        }
+        });
         self.prepared.by_id.insert(id, prepared);
+        if let Err(refusal) = outcome {
+            self.prepared.refuse_long_data(body, refusal);
+        }
         Ok(())
     }
 }

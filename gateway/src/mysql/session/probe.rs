@@ -19,7 +19,7 @@ use super::Session;
 use super::prejudge::Subject;
 use crate::admission::catalog::Catalog;
 use crate::admission::ruling::Basis;
-use crate::admission::shape::{Shape, analyse, exact_key, qualified, read_tokens};
+use crate::admission::shape::{Shape, exact_key, qualified};
 use crate::backend::Reply;
 use crate::mysql::Stop;
 use crate::pool::{Need, Slot};
@@ -106,12 +106,14 @@ impl Session {
         catalog: &Catalog,
     ) -> Result<Case, Stop> {
         let syntax = subject.syntax;
-        let analysis = analyse(subject.text, syntax).await;
+        let analysis = self.budget.analyse(subject.text, syntax).await;
         let mut tables = HashMap::new();
         self.describe(analysis.tables.clone(), subject, catalog, &mut tables).await;
         let mut case =
             Case { analysis, tables, plan: None, exact: exact_key(subject.text, 0), is_complete: true };
-        let Some(explain) = read_tokens(subject.text, move |sql| explain_statement(sql, syntax)).await else {
+        let Some(explain) =
+            self.budget.read_tokens(subject.text, move |sql| explain_statement(sql, syntax)).await
+        else {
             return Ok(case);
         };
         let standing = shape.standing(catalog, self.budget.revision.load(Relaxed));
@@ -187,7 +189,7 @@ impl Session {
     }
 
     /// Runs one statement that holds the client's text, for a limited time, and leaves no trace of it.
-    pub(super) async fn ask(&mut self, sql: &[u8], read_only: bool) -> Result<Reply, Stop> {
+    async fn ask(&mut self, sql: &[u8], read_only: bool) -> Result<Reply, Stop> {
         let mut ticket = self.wait_for_time_sum(PROBE_WEIGHT).await?;
         self.borrow(Need::Usual).await?;
         self.save_leftovers().await?;
@@ -223,6 +225,15 @@ impl Session {
             }
             _ => Ok(reply),
         }
+    }
+
+    /// The first 64 KiB of a user variable, named as in SQL.
+    pub(super) async fn user_variable(&mut self, name: &[u8]) -> Result<Option<Vec<u8>>, Stop> {
+        self.borrow(Need::Usual).await?;
+        self.save_leftovers().await?;
+        let reply =
+            self.held()?.query([b"SELECT CAST(LEFT(", name, b", 65536) AS BINARY) LIMIT 1"].concat()).await?;
+        Ok(reply.rows.first().and_then(|row| row.bytes(0)).map(<[u8]>::to_vec))
     }
 
     async fn read_counters(&mut self) -> Result<(u64, u64), Stop> {

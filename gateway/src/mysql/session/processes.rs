@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use fairgate_scorer::Flavor;
+use fairgate_scorer::{Flavor, TokenKind};
 use mysql_common::Value;
 
 use super::{Session, interrupted};
@@ -13,8 +13,7 @@ use crate::mysql::Stop;
 use crate::mysql::client::{Client, Signal};
 use crate::protocol::rows::{Column, Encoding, ResultSet};
 use crate::sql::Tokens;
-use crate::sql::pins::Pins;
-use crate::sql::substitute::Substituted;
+use crate::sql::substitute::SessionValue;
 use crate::tenant::Origin;
 
 /// Only MariaDB has the last.
@@ -42,7 +41,8 @@ impl Session {
         let before: Vec<_> = clients.iter().map(|client| client.statement()).collect();
         let mut threads = std::collections::HashMap::new();
         if before.iter().any(|(thread, _)| *thread != 0) {
-            threads = activity::threads(&self.gateway.backend.catalogs, full)
+            let _turn = self.budget.errand.acquire().await;
+            threads = activity::statements(&self.gateway.backend.catalogs, full)
                 .await
                 .map_err(|error| error.refusal())?;
         }
@@ -54,7 +54,7 @@ impl Session {
                 _ if client.id == self.client.id => {
                     ("starting", if full { "show full processlist" } else { "show processlist" }.into())
                 }
-                Some(thread) => (&thread.state, thread.sql.clone().into()),
+                Some((state, sql)) => (state, sql.clone().into()),
                 None if client.is_idle() => ("", Value::NULL),
                 None => ("Waiting in fairgate", Value::NULL),
             };
@@ -86,30 +86,28 @@ impl Session {
         tokens.take_any(&["HARD", "SOFT"]);
         let only_query = tokens.is_any(0, &["QUERY"]);
         tokens.take_any(&["QUERY", "CONNECTION"]);
-        let Some(first) = tokens.peek(0).filter(|_| !tokens.is_any(0, &["ID", "USER"])) else {
+        if tokens.is_at_end() || tokens.is_any(0, &["ID", "USER"]) {
             return Ok(false);
-        };
-        let mut end = first.end;
-        while !tokens.is_at_end() {
-            end = tokens.next().map_or(end, |token| token.end);
         }
-        let target = &tokens.sql[first.start..end];
-        let id = match str::from_utf8(target).ok().and_then(|digits| digits.parse().ok()) {
-            Some(id) => id,
-            None => {
-                self.save_leftovers().await?;
-                let query = [b"SELECT CAST(CAST((", target, b") AS UNSIGNED) AS BINARY) LIMIT 1"].concat();
-                let query = Substituted::of(&query, self.syntax, self.known_values())
-                    .map_or(query, |changed| changed.sql);
-                let reply = self.ask(&query, false).await?;
-                // The expression was the client's own, and could have done anything.
-                self.pins |= if reply.summary.changed_state || target.contains(&b'(') {
-                    Pins::UNEXPLAINED
-                } else {
-                    Pins::empty()
-                };
-                reply.into_rows().map_err(Stop::Failed)?.first().and_then(|row| row.number(0)).unwrap_or(0)
+        let Some(target) = tokens.next() else { return Ok(false) };
+        let own_id = matches!(SessionValue::at(target, &mut tokens), Some((SessionValue::ConnectionId, _)));
+        if own_id && target.kind == TokenKind::Word {
+            tokens.nth(1);
+        }
+        let number =
+            |text: &[u8]| str::from_utf8(text).ok().and_then(|digits| digits.parse().ok()).unwrap_or(0);
+        let id = match target.kind {
+            _ if !tokens.is_at_end() => {
+                let message = "KILL through fairgate takes a number, a user variable or CONNECTION_ID(), not an expression";
+                return Err(error::NOT_SUPPORTED.with(message).into());
             }
+            _ if own_id => self.client.id.into(),
+            TokenKind::UserVariable => {
+                number(&self.user_variable(target.text(tokens.sql)).await?.unwrap_or_default())
+            }
+            TokenKind::String => number(&target.string(tokens.sql, self.syntax)),
+            TokenKind::Number => number(target.text(tokens.sql)),
+            _ => return Ok(false),
         };
         self.kill(id, only_query).map(|()| true)
     }

@@ -6,18 +6,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use bytes::BufMut;
-use fairgate_config::Mode;
 use fairgate_scorer::{Kind, Syntax};
-use tokio::sync::OwnedSemaphorePermit;
 
-use super::Session;
 use super::memo::Pending;
 use super::prejudge::Clearance;
 use super::prepared::Execution;
-use crate::admission::shape::{Shape, read_tokens};
-use crate::admission::ticket::{Ticket, over_budget};
-use crate::error;
+use super::turn::Turn;
+use super::{Session, interrupted};
+use crate::admission::shape::Shape;
+use crate::admission::ticket::Ticket;
 use crate::mysql::Stop;
+use crate::mysql::client::Signal;
 use crate::mysql::relay::Plan;
 use crate::pool::Need;
 use crate::protocol::response::Expect;
@@ -26,9 +25,6 @@ use crate::protocol::{Status, command, frame};
 use crate::sql::effects::{Action, Traits};
 use crate::sql::pins::Pins;
 use crate::sql::substitute::Substituted;
-
-/// How long a statement waits for its turn while its client holds locks that others may need.
-const BRIEF_WAIT: Duration = Duration::from_millis(50);
 
 pub enum Form<'a> {
     Text {
@@ -62,19 +58,9 @@ impl Statement<'_> {
     }
 }
 
-/// What lets a statement run.
-enum Turn {
-    /// It ends a transaction or only changes settings.
-    Free,
-    Timed(Ticket),
-    Job {
-        _slot: Option<OwnedSemaphorePermit>,
-    },
-}
-
 impl Session {
     pub(super) async fn run_text(&mut self, sql: &[u8], form: Form<'_>) -> Result<(), Stop> {
-        let shape = self.budget.shapes.of(sql, self.syntax, self.context.database.as_ref()).await;
+        let shape = self.budget.shape_of(sql, self.syntax, self.context.database.as_ref()).await;
         self.run_statement(&Statement { sql, syntax: self.syntax, shape: &shape, form }).await.map(drop)
     }
 
@@ -103,20 +89,23 @@ impl Session {
         }
 
         let mut clearance = self.prejudge(statement).await?;
-        let mut turn = match clearance.is_job {
-            _ if lets_go || effects.is_only_settings() => Turn::Free,
-            true => Box::pin(self.wait_for_job_slot()).await?,
-            false => Turn::Timed(self.wait_for_time_sum(clearance.predicted).await?),
+        let mut turn = if lets_go || effects.is_only_settings() {
+            Turn::Free
+        } else {
+            self.take_turn(shape, &clearance).await?
         };
-        self.borrow(self.need_of(shape)).await?;
+        self.borrow(self.need_of(statement)).await?;
         if let Some(measurement) = &mut clearance.measurement {
             Box::pin(self.start_measuring(measurement)).await?;
         }
         let (substituted, statement_id) = self.send(statement, &clearance).await?;
 
         let started = Instant::now();
-        if let Turn::Timed(ticket) = &turn {
-            ticket.start(self.held()?.thread(), effects.has(Traits::WAITS), started);
+        let thread = self.held()?.thread();
+        match &turn {
+            Turn::Timed(ticket) => ticket.start(thread, effects.has(Traits::WAITS), started),
+            Turn::Job { .. } => self.budget.job_thread.store(thread, Relaxed),
+            Turn::Free => {}
         }
         let answer_start = self.wire.output.len();
         let wants_cursor = matches!(&statement.form, Form::Execute(execution) if execution.wants_cursor());
@@ -154,71 +143,17 @@ impl Session {
         Ok(statement_id.filter(|_| has_cursor))
     }
 
-    fn need_of(&self, shape: &Shape) -> Need {
-        let effects = &shape.effects;
+    fn need_of(&self, statement: &Statement<'_>) -> Need {
+        let (shape, effects) = (statement.shape, &statement.shape.effects);
+        let may_move = self.tenant.limits.pooling && !matches!(statement.form, Form::Execute(_));
         let is_plain_select = shape.kind == Kind::Select && effects.pins.is_empty() && !shape.needs_catalog();
         if effects.pins.contains(Pins::COUNTERS) {
             Need::Unused
-        } else if (is_plain_select || effects.action == Action::Use) && self.tenant.limits.pooling {
+        } else if (is_plain_select || effects.action == Action::Use) && may_move {
             Need::AnyDatabase
         } else {
             Need::Usual
         }
-    }
-
-    pub(super) async fn wait_for_time_sum(&mut self, predicted: Duration) -> Result<Ticket, Stop> {
-        let is_urgent = self.pins.intersects(Pins::LOCKING);
-        let mut ticket = Ticket::request(&self.budget, &self.tenant.limits, predicted, is_urgent, self.now)?;
-        if !ticket.is_admitted() {
-            Box::pin(self.queue(&mut ticket, is_urgent)).await?;
-        }
-        Ok(ticket)
-    }
-
-    async fn queue(&mut self, ticket: &mut Ticket, is_urgent: bool) -> Result<(), Stop> {
-        self.give_way().await?;
-        let patience = if is_urgent { BRIEF_WAIT } else { self.tenant.limits.max_wait };
-        if !self.wait(ticket.admitted(), patience).await? {
-            if !is_urgent {
-                let how = format!("this one waited {} for its turn", humantime::format_duration(patience));
-                return Err(over_budget(&self.tenant.limits, &how).into());
-            }
-            ticket.overdraw();
-        }
-        self.recheck_ban()
-    }
-
-    /// A ban may have begun during a wait.
-    fn recheck_ban(&mut self) -> Result<(), Stop> {
-        self.tenant = self.budget.tenant();
-        crate::admission::budget::check_ban(&self.tenant, self.is_in_transaction()).map_err(Stop::Closing)
-    }
-
-    /// A job that holds locks waits only briefly, since the job before it may be waiting for them.
-    async fn wait_for_job_slot(&mut self) -> Result<Turn, Stop> {
-        let (budget, tenant) = (self.budget.clone(), self.tenant.clone());
-        let limits = &tenant.limits;
-        budget.metrics.jobs.inc();
-        let mut slot = budget.job_slot.clone().try_acquire_owned().ok();
-        if slot.is_some() || limits.time_sum_mode != Mode::Enforce {
-            return Ok(Turn::Job { _slot: slot });
-        }
-        self.give_way().await?;
-        let holds_locks = self.pins.intersects(Pins::LOCKING);
-        let has_room = budget.jobs_waiting.fetch_add(1, Relaxed) < limits.max_queued;
-        let patience = if holds_locks || !has_room { BRIEF_WAIT } else { limits.max_job_wait };
-        let waited =
-            self.wait(async { slot = budget.job_slot.clone().acquire_owned().await.ok() }, patience).await;
-        budget.jobs_waiting.fetch_sub(1, Relaxed);
-        if waited? {
-            return self.recheck_ban().map(|()| Turn::Job { _slot: slot });
-        }
-        if holds_locks {
-            return Ok(Turn::Job { _slot: None });
-        }
-        Err(Stop::Refused(error::JOB_WAIT.with(
-            "Dumps, restores and big ALTERs run one at a time, and this tenant's previous one has not ended. Retry when it has.",
-        )))
     }
 
     /// Queues the statement on the held connection. Returns how its text was changed, and the backend's
@@ -240,10 +175,11 @@ impl Session {
         let mut substituted = None;
         if reads_values {
             let (known, syntax) = (self.known_values(), statement.syntax);
-            substituted =
-                Box::pin(read_tokens(statement.sql, move |sql| Substituted::of(sql, syntax, known)))
-                    .await
-                    .map(Box::new);
+            substituted = Box::pin(
+                self.budget.read_tokens(statement.sql, move |sql| Substituted::of(sql, syntax, known)),
+            )
+            .await
+            .map(Box::new);
         }
         let sql = substituted.as_ref().map_or(statement.sql, |substituted| &substituted.sql);
         let mut prepared = None;
@@ -251,7 +187,19 @@ impl Session {
             prepared =
                 Some(self.backend_statement(execution.source, substituted.is_some().then_some(sql)).await?);
         }
+        // A KILL that came during the preparations stops the statement before it starts.
+        if self.client.is_marked(Signal::CLOSE) {
+            return Err(Stop::Closed);
+        }
+        if self.client.take(Signal::KILL_QUERY) {
+            return Err(interrupted());
+        }
+        let may_show_others_warnings = (effects.has(Traits::OPAQUE) || effects.action == Action::Batch)
+            && self.leftovers.conditions.saved().is_some();
         let lease = self.held()?;
+        if may_show_others_warnings && lease.has_conditions {
+            Box::pin(lease.clear_conditions()).await?;
+        }
         if let Some(id) = insert_id {
             // It cannot fail, so the statement follows without waiting for the answer.
             lease.put_query(format!("SET last_insert_id={id}"));

@@ -1,6 +1,7 @@
 //! Values that one statement leaves for the next belong to its client.
 
 use fairgate_tests::Protocol;
+use fairgate_tests::wire::Capability;
 
 use super::case::{each_way, each_way_and_protocol};
 
@@ -49,5 +50,15 @@ fn the_row_count_is_the_clients_own() {
         assert_eq!(a.line("SELECT ROW_COUNT()"), "2");
         assert_eq!(b.line("SELECT ROW_COUNT()"), "1");
         assert_eq!(a.line("SELECT ROW_COUNT()"), "-1");
+    });
+}
+
+#[test]
+fn a_multi_statement_does_not_inherit_warnings() {
+    each_way(|case| {
+        let (mut a, mut b) =
+            (case.client(), case.connect(&case.login.with(Capability::CLIENT_MULTI_STATEMENTS)));
+        a.run("SELECT CAST('7up' AS SIGNED)");
+        assert!(b.query("SELECT 1; SHOW WARNINGS").unwrap()[1].rows.is_empty());
     });
 }

@@ -142,3 +142,27 @@ fn results_come_in_the_character_set_of_the_handshake() {
         }
     });
 }
+
+#[test]
+fn a_failed_set_is_not_replayed() {
+    each_way(|case| {
+        let mut a = case.client();
+        for sql in ["SET SESSION max_allowed_packet = 2048", "SET sql_log_bin = 0", "SET max_connections = 5"]
+        {
+            a.error(sql);
+            assert_eq!(a.number("SELECT COUNT(*) FROM t"), 3, "after {sql}");
+        }
+    });
+}
+
+#[test]
+fn a_statement_with_no_table_still_sees_its_own_database() {
+    each_way_and_protocol(|case| {
+        case.client().run(format!("ALTER DATABASE {} CHARACTER SET koi8r", case.database()));
+        let (mut a, mut nowhere) = (case.client(), case.connect(&case.login.database(None)));
+        for sql in ["SELECT @@character_set_database", "SELECT 'koi8r'"] {
+            assert_eq!(nowhere.line("SELECT DATABASE()"), "NULL");
+            assert_eq!(a.line(sql), "koi8r");
+        }
+    });
+}

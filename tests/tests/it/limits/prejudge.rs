@@ -193,3 +193,40 @@ fn a_dbas_rule_for_a_fingerprint_comes_before_the_score() {
     decide("forget", BY_KEY);
     assert_eq!(shop.client().line(BY_KEY), "note 5");
 }
+
+#[test]
+fn a_batch_is_judged_in_the_database_that_it_selects() {
+    let shop = Shop::with(&[FEW_UNINDEXED_ROWS]);
+    let mut client = shop.login.database(None).with(Capability::CLIENT_MULTI_STATEMENTS).connect();
+    assert_eq!(client.error(format!("USE shop; {UNINDEXED}")).code, 13017);
+}
+
+#[test]
+fn a_procedure_is_judged_by_what_it_was_measured_to_cost() {
+    let shop = Shop::with(&["max_select_rows=10000", "slow_quota_mode=off"]);
+    shop.root().run("CREATE PROCEDURE scan() SELECT MAX(MD5(REPEAT(note, 1000))) FROM orders");
+    let mut client = shop.client();
+    let outcomes = [(); 3].map(|()| client.query("CALL scan()").err().and_then(|error| error.code()));
+    assert_eq!(outcomes, [None, None, Some(13001)]);
+}
+
+#[test]
+fn a_dear_range_is_refused_although_a_cheap_one_of_the_same_fingerprint_passed() {
+    let shop = Shop::with(&["max_select_rows=2000"]);
+    for protocol in Protocol::BOTH {
+        let mut client = shop.client().using(protocol);
+        let range = |end: u64| format!("SELECT COUNT(total) FROM orders WHERE id BETWEEN 1 AND {end}");
+        assert_eq!(client.number(range(10)), 10);
+        assert_eq!(client.error(range(15_000)).code, 13001);
+        assert_eq!(client.number(range(20)), 20);
+    }
+}
+
+#[test]
+fn judging_a_write_does_not_open_the_transactions_snapshot() {
+    let shop = Shop::with(&[FEW_UNINDEXED_ROWS]);
+    let mut client = shop.client();
+    client.run_all(&["BEGIN", "UPDATE orders SET total = 0 WHERE id = 5"]);
+    shop.root().run("DELETE FROM t WHERE id = 1");
+    assert_eq!(client.number("SELECT COUNT(*) FROM t"), 2);
+}

@@ -45,3 +45,15 @@ fn a_full_database_takes_no_more_tables() {
 fn a_full_tenant_takes_no_more_bytes() {
     assert_size_limit("max_bytes=256KiB", INSERT, DELETE, 13010);
 }
+
+#[test]
+fn stored_code_cannot_insert_past_the_size_limit_but_can_delete() {
+    let shop = Shop::with(&["max_bytes=1KiB"]);
+    shop.root().run_all(&[
+        "CREATE PROCEDURE grow() INSERT INTO t (v) VALUES (1)",
+        "CREATE PROCEDURE trim_t() DELETE FROM t",
+    ]);
+    let mut client = shop.client();
+    assert_eq!(client.error("CALL grow()").code, 13010);
+    client.run("CALL trim_t()");
+}
