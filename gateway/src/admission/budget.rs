@@ -224,17 +224,22 @@ impl Budget {
     }
 
     /// Counts a finished statement against the slow-query quota.
-    pub fn record_work(&self, work: Duration, limits: &Limits, now: Instant) {
+    pub fn record_work(&self, shape: &Shape, work: Duration, limits: &Limits, now: Instant) {
         if work <= limits.slow_threshold || limits.slow_quota_mode == Mode::Off {
             return;
         }
         self.metrics.slow_statements.inc();
+        let (fingerprint, statement) = (format!("{:016x}", shape.fingerprint), &*shape.outline);
+        if self.log_rate.check().is_ok() {
+            tracing::info!(tenant = self.tenant().name, fingerprint, statement, ?work, "slow statement");
+        }
         // Statements that were running when a ban began are part of what it was for.
         let (tenant, since) = (self.tenant(), SystemTime::now());
         if tenant.ban.as_ref().is_some_and(|ban| ban.is_active(since)) {
             return;
         }
         let Some(reason) = self.slow_quota.lock().record(work, limits, now) else { return };
+        let reason = format!("{reason}. The last was {fingerprint}: {statement}");
         let ban = Ban { reason, since, until: Some(since + limits.ban_duration), automatic: true };
         if self.rule(limits.slow_quota_mode, banned(&ban)).is_err() {
             tracing::warn!(tenant = tenant.name, reason = ban.reason, "banned");
@@ -295,7 +300,7 @@ pub fn check_ban(tenant: &Tenant, in_transaction: bool) -> Result<(), Refusal> {
 }
 
 fn banned(ban: &Ban) -> Refusal {
-    let remedy = if ban.automatic { "Fix the slow statements (try EXPLAIN SCORE)" } else { "Ask the DBA" };
+    let remedy = if ban.automatic { "Make its slow statements faster or rarer" } else { "Ask the DBA" };
     error::BANNED.with(format!("This tenant is banned {}. {remedy}. Reason: {}", ban_end(ban), ban.reason))
 }
 

@@ -31,12 +31,12 @@ pub enum Decision {
     Refuse(Refusal),
 }
 
-impl From<&Verdict> for Decision {
-    fn from(verdict: &Verdict) -> Self {
+impl Decision {
+    pub fn of(verdict: &Verdict, fingerprint: u64, basis: Basis) -> Self {
         match &verdict.outcome {
             Outcome::Pass => Self::Pass(verdict.predicted),
             Outcome::Job => Self::Job,
-            Outcome::Refuse(breach) => Self::Refuse(refusal(breach, verdict)),
+            Outcome::Refuse(breach) => Self::Refuse(refusal(breach, verdict, fingerprint, basis)),
         }
     }
 }
@@ -79,8 +79,15 @@ impl Rulings {
         known.or(is_trusted.then_some(Decision::Pass(Duration::ZERO)))
     }
 
-    pub fn record(&mut self, verdict: &Verdict, exact: u128, basis: Basis, now: Instant) -> Decision {
-        let decision = Decision::from(verdict);
+    pub fn record(
+        &mut self,
+        verdict: &Verdict,
+        fingerprint: u64,
+        exact: u128,
+        basis: Basis,
+        now: Instant,
+    ) -> Decision {
+        let decision = Decision::of(verdict, fingerprint, basis);
         let is_refusal = matches!(decision, Decision::Refuse(_));
         let life = match (is_refusal, basis) {
             (true, Basis::Measurement) => MEASURED_REFUSAL_LIFE,
@@ -125,7 +132,7 @@ impl Rulings {
     }
 }
 
-fn refusal(breach: &Breach, verdict: &Verdict) -> Refusal {
+fn refusal(breach: &Breach, verdict: &Verdict, fingerprint: u64, basis: Basis) -> Refusal {
     let (code, verb, how) = match breach.limit {
         BrokenLimit::SelectRows => (&error::SELECT_ROWS, "examine", ""),
         BrokenLimit::UpdateRows => (&error::UPDATE_ROWS, "examine", ""),
@@ -137,13 +144,15 @@ fn refusal(breach: &Breach, verdict: &Verdict) -> Refusal {
     };
     let table = breach.table.as_ref().map_or(String::new(), |table| format!(" of `{table}`"));
     let (score, found, allowed) = (verdict.score, grouped(breach.found), grouped(breach.allowed));
+    let source = if basis == Basis::Measurement { "going by its last run, " } else { "" };
     let reason = format!(
-        "Refused with score {score} (60 passes): it would {verb} about {found} rows{table}{how}; the limit is {allowed}."
+        "Refused with score {score} (60 passes; fingerprint {fingerprint:016x}): {source}it would {verb} about {found} \
+         rows{table}{how}; the limit is {allowed}."
     );
-    code.with(match verdict.advice.as_ref().map(|advice| format!("{reason} This index fixes it: {advice}")) {
+    code.with(match verdict.advice.as_ref().map(|advice| format!("{reason} Try this index: {advice}")) {
         Some(message) if message.len() <= MAX_MESSAGE => message,
         // Half a CREATE INDEX would be worse than none.
-        Some(_) => format!("{reason} Put EXPLAIN SCORE in front of it to get the index that fixes it."),
+        Some(_) => format!("{reason} Put EXPLAIN SCORE in front of it to get an index for it."),
         None => format!("{reason} {}", breach.hint),
     })
 }

@@ -22,6 +22,8 @@ use crate::sql::effects::{Effects, Traits};
 const INLINE_PARSE_BYTES: usize = 4 << 10;
 const INLINE_SCAN_BYTES: usize = 256 << 10;
 
+const OUTLINE_BYTES: usize = 160;
+
 /// What a statement is taken to cost before it has run.
 const FIRST_GUESS: Duration = Duration::from_millis(1);
 
@@ -105,6 +107,8 @@ pub struct Shape {
     pub effects: Effects,
     pub kind: Kind,
     pub fingerprint: u64,
+    /// The start of its text, without literals, for people to know it by.
+    pub outline: Box<str>,
     /// With their databases filled in.
     pub tables: Vec<TableName>,
     pub growth: Growth,
@@ -139,6 +143,7 @@ impl Shape {
             effects: Effects::of(sql, syntax),
             kind: analysis.kind,
             fingerprint: analysis.fingerprint,
+            outline: analysis.text[..analysis.text.floor_char_boundary(OUTLINE_BYTES)].into(),
             tables: analysis.tables.iter().map(|table| qualified(table, database)).collect(),
             growth: match &analysis.growth {
                 Growth::Rows(table) => Growth::Rows(qualified(table, database)),
@@ -232,6 +237,7 @@ impl Cached for Shape {
     const CAPACITY: u64 = 2 << 20;
 
     fn weight(&self) -> u64 {
-        (size_of::<Self>() + 128 + self.effects.heap_size() + self.tables.len() * 128) as u64
+        (size_of::<Self>() + 128 + self.outline.len() + self.effects.heap_size() + self.tables.len() * 128)
+            as u64
     }
 }

@@ -3,6 +3,7 @@
 pub mod activity;
 mod admin;
 mod connection;
+mod connector;
 mod facts;
 mod login;
 mod statements;
@@ -15,9 +16,9 @@ use std::time::Duration;
 pub use admin::AdminLink;
 use arc_swap::ArcSwap;
 pub use connection::{Connection, Reply};
+pub use connector::Connector;
 pub use facts::Facts;
 use fairgate_config::{BackendAddress, BackendSettings};
-pub use login::Connector;
 
 use crate::error::{self, Refusal};
 use crate::protocol::{ErrorPacket, Malformed};

@@ -1,23 +1,21 @@
-//! Greets a client as the server would and checks who it is. No backend connection is needed for that.
+//! Greets a client as the server would, and takes it through its login. No backend connection is needed for that.
 
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::task::Poll;
 
 use bytes::BytesMut;
 
 use super::Stop;
+use super::authenticate::{Entry, authenticate};
 use super::client::{Client, Signal};
 use super::listener::Pass;
 use super::session::Session;
 use crate::error;
 use crate::gateway::Gateway;
 use crate::protocol::handshake::{
-    CACHING_SHA2_PASSWORD, Credentials, Greeting, MORE_DATA, MethodSwitch, NATIVE_PASSWORD, SHA2_ACCEPTED,
-    Scramble, fresh_scramble,
+    CACHING_SHA2_PASSWORD, Credentials, Greeting, NATIVE_PASSWORD, fresh_scramble,
 };
 use crate::protocol::{Capabilities, Malformed, Wire, frame};
-use crate::tenant::Login;
 
 /// The server allows 64 KiB of connection attributes.
 const MAX_LOGIN_PACKET: usize = 68 * 1024;
@@ -55,15 +53,6 @@ async fn log_in(pass: Pass, mut wire: Wire) -> Option<Box<Session>> {
     }
 }
 
-/// A client that has proved who it is, and what it asked for.
-pub struct Entry {
-    pub login: Arc<Login>,
-    pub capabilities: Capabilities,
-    pub collation: u16,
-    pub database: Vec<u8>,
-    pub scramble: Scramble,
-}
-
 async fn handshake(gateway: &Gateway, client: &Client, wire: &mut Wire) -> Result<Entry, Stop> {
     let server = gateway.backend.facts.load().greeting.clone();
     let greeting = Greeting {
@@ -82,7 +71,7 @@ async fn handshake(gateway: &Gateway, client: &Client, wire: &mut Wire) -> Resul
     authenticate(gateway, client, wire, &credentials, greeting.scramble, is_answered).await
 }
 
-fn default_method(server: &Greeting) -> &'static [u8] {
+pub fn default_method(server: &Greeting) -> &'static [u8] {
     if server.method == CACHING_SHA2_PASSWORD { CACHING_SHA2_PASSWORD } else { NATIVE_PASSWORD }
 }
 
@@ -91,7 +80,7 @@ fn bad_handshake(malformed: Malformed) -> Stop {
 }
 
 /// Sends what is queued and reads the client's reply.
-async fn exchange(wire: &mut Wire) -> Result<BytesMut, Stop> {
+pub async fn exchange(wire: &mut Wire) -> Result<BytesMut, Stop> {
     wire.flush().await.map_err(|_| Stop::Closed)?;
     loop {
         if let Some((length, sequence)) = frame::header(&wire.input) {
@@ -108,40 +97,4 @@ async fn exchange(wire: &mut Wire) -> Result<BytesMut, Stop> {
         }
         wire.fill().await.map_err(|_| Stop::Closed)?;
     }
-}
-
-/// Checks the answer to `scramble` or, unless it `is_answered`, sets a new challenge first.
-pub async fn authenticate(
-    gateway: &Gateway,
-    client: &Client,
-    wire: &mut Wire,
-    credentials: &Credentials<'_>,
-    mut scramble: Scramble,
-    is_answered: bool,
-) -> Result<Entry, Stop> {
-    let Credentials { capabilities, collation, user, mut method, .. } = *credentials;
-    let mut answer = BytesMut::from(credentials.answer);
-    if !is_answered && capabilities.contains(Capabilities::PLUGIN_AUTH) {
-        method = default_method(&gateway.backend.facts.load().greeting);
-        scramble = fresh_scramble();
-        wire.put(|p| MethodSwitch { method, scramble: Some(scramble) }.write(p));
-        answer = exchange(wire).await?;
-    }
-    // For an empty password, some clients answer with one NUL.
-    let answer = if answer[..] == [0] { &[] } else { &answer[..] };
-    let name = String::from_utf8_lossy(user);
-    let login = gateway.find_login(&name, client.origin).filter(|login| match method {
-        CACHING_SHA2_PASSWORD => login.verifier.accepts_sha2(&scramble, answer),
-        _ => login.verifier.accepts_native(&scramble, answer),
-    });
-    let Some(login) = login else {
-        let (host, using) = (client.host(), if answer.is_empty() { "NO" } else { "YES" });
-        let message = format!("Access denied for user '{name:.80}'@'{host}' (using password: {using})");
-        return Err(error::ACCESS_DENIED.with(message).into());
-    };
-    // The verifier is always at hand, so the slow path with its RSA key is never needed.
-    if method == CACHING_SHA2_PASSWORD && !answer.is_empty() {
-        wire.put(|p| p.extend([MORE_DATA, SHA2_ACCEPTED]));
-    }
-    Ok(Entry { login, capabilities, collation, database: credentials.database.to_vec(), scramble })
 }

@@ -1,5 +1,6 @@
 //! The MySQL route: the port that applications connect to, and one task for each of their connections.
 
+mod authenticate;
 pub mod client;
 pub mod listener;
 mod login;

@@ -6,7 +6,6 @@ use bytes::BufMut;
 use bytesize::ByteSize;
 use fairgate_config::Mode;
 use fairgate_scorer::{Lexer, TokenKind};
-use humantime::format_duration;
 use mysql_common::Value;
 
 use super::Session;
@@ -159,7 +158,7 @@ impl Session {
         let ban = ban.map(|ban| format!("{}: {}", ban_end(ban), ban.reason));
         let mut rows = vec![
             vec!["plan".into(), tenant.plan.as_str().into(), Value::NULL],
-            vec!["ban".into(), format_duration(tenant.limits.ban_duration).to_string().into(), ban.into()],
+            vec!["ban".into(), Value::NULL, ban.into()],
         ];
         let limits = serde_json::to_value(&tenant.limits).unwrap_or_default();
         for (quota, limit) in limits.as_object().into_iter().flatten() {

@@ -10,8 +10,9 @@ use super::prepared::PreparedStatements;
 use super::statement::Form;
 use crate::admission::budget::check_ban;
 use crate::error;
+use crate::mysql::Stop;
+use crate::mysql::authenticate::authenticate;
 use crate::mysql::relay::Plan;
-use crate::mysql::{Stop, login};
 use crate::pool::Need;
 use crate::protocol::ending::EOF;
 use crate::protocol::handshake::Credentials;
@@ -138,14 +139,8 @@ impl Session {
         let credentials = Credentials::parse_change(body, self.capabilities)?;
         let collation = if credentials.collation == 0 { self.collation } else { credentials.collation };
         self.start_afresh(self.collation).await;
-        let check = login::authenticate(
-            &self.gateway,
-            &self.client,
-            &mut self.wire,
-            &credentials,
-            self.scramble,
-            false,
-        );
+        let check =
+            authenticate(&self.gateway, &self.client, &mut self.wire, &credentials, self.scramble, false);
         let login_timeout = self.gateway.settings.load().login_timeout;
         let entry = tokio::time::timeout(login_timeout, check).await.map_err(|_| Stop::Closed)??;
         let budget = self.gateway.budget(entry.login.tenant).ok_or(Stop::Closed)?;

@@ -35,9 +35,9 @@ use leftovers::Leftovers;
 pub use memo::Answer;
 use prepared::PreparedStatements;
 
+use super::authenticate::Entry;
 use super::client::{Client, Identity, Signal};
 use super::listener::Pass;
-use super::login::Entry;
 use super::{Stop, relay};
 use crate::admission::budget::Budget;
 use crate::error::{self, Refusal};

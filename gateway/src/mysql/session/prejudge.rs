@@ -284,7 +284,7 @@ impl Session {
             None => Decision::Pass(Duration::ZERO),
             Some(verdict) => {
                 let basis = if case.is_complete { Basis::Estimate } else { Basis::Guess };
-                shape.rulings.lock().record(&verdict, case.exact, basis, self.now)
+                shape.rulings.lock().record(&verdict, shape.fingerprint, case.exact, basis, self.now)
             }
         };
         Ok(Some((decision, Some(case))))
@@ -303,7 +303,7 @@ impl Session {
         let in_force = shape.rulings.lock().find(|| case.exact, self.now);
         let decision = match in_force {
             Some(refusal @ Decision::Refuse(_)) => refusal,
-            _ if matters => Decision::from(&verdict),
+            _ if matters => Decision::of(&verdict, shape.fingerprint, Basis::Estimate),
             _ => Decision::Pass(verdict.predicted),
         };
         Ok((verdict, decision))

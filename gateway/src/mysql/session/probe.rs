@@ -41,6 +41,9 @@ const LOCK_FAILURES: [u16; 2] = [1205, 1213];
 const COUNTERS: &str = "SHOW SESSION STATUS WHERE Variable_name IN ('Handler_read_first', 'Handler_read_key', \
     'Handler_read_next', 'Handler_read_prev', 'Handler_read_rnd_next', 'Sort_range', 'Sort_scan')";
 
+/// The counters include the calls that position a scan and find its end.
+const READS_WITHOUT_A_ROW: u64 = 3;
+
 /// All the evidence on one statement.
 pub struct Case {
     analysis: Analysis,
@@ -136,8 +139,8 @@ impl Session {
         let reply = match (disturbs_own_connection, needs_own_connection) {
             _ if !parses_alike => None,
             (true, true) => None,
-            (true, false) => self.ask_aside(&explain, standing.calls_routines).await,
-            (false, _) => Some(self.ask(&explain, standing.calls_routines).await?),
+            (true, false) => self.ask_aside(shape, &explain, standing.calls_routines).await,
+            (false, _) => Some(self.ask(shape, &explain, standing.calls_routines).await?),
         };
         if let Some(reply) = reply {
             self.budget.metrics.probes.inc();
@@ -173,14 +176,14 @@ impl Session {
     }
 
     /// Asks on a second connection, if one is free, while the session's own is set aside.
-    async fn ask_aside(&mut self, sql: &[u8], read_only: bool) -> Option<Reply> {
+    async fn ask_aside(&mut self, shape: &Shape, sql: &[u8], read_only: bool) -> Option<Reply> {
         let slot =
             Slot::spare(&self.gateway.pool, self.budget.id, self.tenant.limits.max_backend_connections)?;
         let spare = self.connect(slot, Need::Usual).await.ok().filter(|spare| spare.is_in(&self.context))?;
         // A pin keeps the spare connection through the wait for the time sum, and keeps that wait brief.
         let pins = std::mem::replace(&mut self.pins, Pins::NAMED_LOCK);
         let own = (self.lease.replace(spare), pins, self.status, std::mem::take(&mut self.leftovers));
-        let reply = self.ask(sql, read_only).await;
+        let reply = self.ask(shape, sql, read_only).await;
         if let Some(spare) = &mut self.lease {
             spare.is_dirty |= reply.is_err();
         }
@@ -189,7 +192,7 @@ impl Session {
     }
 
     /// Runs one statement that holds the client's text, for a limited time, and leaves no trace of it.
-    async fn ask(&mut self, sql: &[u8], read_only: bool) -> Result<Reply, Stop> {
+    async fn ask(&mut self, shape: &Shape, sql: &[u8], read_only: bool) -> Result<Reply, Stop> {
         let mut ticket = self.wait_for_time_sum(PROBE_WEIGHT).await?;
         self.borrow(Need::Usual).await?;
         self.save_leftovers().await?;
@@ -209,7 +212,7 @@ impl Session {
         lease.put_query(sql);
         ticket.start(lease.thread(), false, now);
         let reply = self.read_or_stop(Expect::Results, PROBE_TIME).await?;
-        self.charge(&mut ticket);
+        self.charge(&mut ticket, shape);
         let lease = self.held()?;
         if is_guarded {
             lease.put_command(command::SET_OPTION, &[0, 0]);
@@ -261,12 +264,18 @@ impl Session {
         self.flush().await?;
         let after = self.read_counters().await?;
         let limits = &self.tenant.limits;
-        let rows_examined = after.0.saturating_sub(before.0);
+        let rows_examined = after.0.saturating_sub(before.0 + READS_WITHOUT_A_ROW);
         // The server counts only the rows that leave a sort, so how many went in is still the plan's word.
         let planned = case.verdict(None, limits).map_or(0, |verdict| verdict.rows_sorted);
         let rows_sorted = if after.1 > before.1 { planned.min(rows_examined) } else { 0 };
         if let Some(verdict) = case.verdict(Some(Measured { rows_examined, rows_sorted, work }), limits) {
-            shape.rulings.lock().record(&verdict, case.exact, Basis::Measurement, self.now);
+            shape.rulings.lock().record(
+                &verdict,
+                shape.fingerprint,
+                case.exact,
+                Basis::Measurement,
+                self.now,
+            );
         }
         Ok(())
     }

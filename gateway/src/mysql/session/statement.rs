@@ -227,7 +227,7 @@ impl Session {
         self.budget.metrics.statements.inc();
         self.gateway.metrics.latency.observe(self.now.saturating_duration_since(arrived).as_secs_f64());
         let Turn::Timed(ticket) = turn else { return Duration::ZERO };
-        let work = self.charge(ticket);
+        let work = self.charge(ticket, shape);
         shape.record_work(work);
         if let Some(judged) = &clearance.judged {
             judged.rulings.lock().record_run(work, clearance.measurement.is_some());
@@ -235,10 +235,10 @@ impl Session {
         work
     }
 
-    pub(super) fn charge(&self, ticket: &mut Ticket) -> Duration {
+    pub(super) fn charge(&self, ticket: &mut Ticket, shape: &Shape) -> Duration {
         let work = ticket.finish(&self.tenant.limits, self.now);
         self.budget.metrics.work.inc_by(work.as_secs_f64());
-        self.budget.record_work(work, &self.tenant.limits, self.now);
+        self.budget.record_work(shape, work, &self.tenant.limits, self.now);
         work
     }
 }
