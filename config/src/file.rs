@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -59,8 +60,8 @@ impl fmt::Display for Mistake {
 
 impl Config {
     /// The keys that a running gateway does not take up from a reloaded file.
-    pub const RESTART_KEYS: [&str; 5] =
-        ["mysql.listen", "mysql.threads", "backend.url", "http.listen", "log.format"];
+    pub const RESTART_KEYS: [&str; 6] =
+        ["mysql.listen", "mysql.socket", "mysql.threads", "backend.url", "http.listen", "log.format"];
 
     pub fn load(path: &Path, port_offset: u16) -> Result<Self, ConfigError> {
         let text = std::fs::read_to_string(path)
@@ -88,15 +89,18 @@ impl Config {
         let plans = Plans::resolve(sections.plans, &parents)
             .map_err(|broken| source.mistake(&["plans", &broken.plan, "inherits"], broken.problem))?;
 
-        for (section, listen) in [("mysql", &mut sections.mysql.listen), ("http", &mut sections.http.listen)]
-        {
+        let moved = |section, mut listen: SocketAddr| {
             let key = [section, "listen"];
             if source.line_of(&key).is_none() {
                 let port = listen.port().checked_add(port_offset);
                 listen
                     .set_port(port.ok_or_else(|| source.mistake(&key, "--port-offset takes it past 65535"))?);
             }
-        }
+            Ok(listen)
+        };
+        sections.mysql.listen =
+            sections.mysql.listen.iter().map(|listen| moved("mysql", *listen)).collect::<Result<_, _>>()?;
+        sections.http.listen = moved("http", sections.http.listen)?;
         let Sections { mysql, backend, http, log, .. } = sections;
         Ok(Self { mysql, backend, http, log, plans })
     }
@@ -108,6 +112,7 @@ impl Config {
         }
         let differed = [
             keep(&mut self.mysql.listen, &running.mysql.listen),
+            keep(&mut self.mysql.socket, &running.mysql.socket),
             keep(&mut self.mysql.threads, &running.mysql.threads),
             keep(&mut self.backend.url, &running.backend.url),
             keep(&mut self.http.listen, &running.http.listen),

@@ -1,24 +1,29 @@
 //! The sections of the configuration file, plans aside. Their doc comments are the reference manual.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::BackendUrl;
 use crate::bounds::{InvalidValue, MILLISECOND, between, checked};
+use crate::{BackendUrl, List};
 
 /// The pool leaves four of the backend's connections to fairgate's own work, and needs two to share.
 const MIN_BACKEND_CONNECTIONS: u32 = 6;
+const MAX_ADDRESSES: usize = 64;
 
 /// `[mysql]`: the port that applications connect to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct MysqlSettings {
-    /// The address to listen on.
-    pub listen: SocketAddr,
+    /// The address to listen on, or several.
+    #[schemars(with = "Vec<String>")]
+    pub listen: List<SocketAddr>,
+    /// A Unix socket to listen on too, such as `/run/mysqld/mysqld.sock`. Every local user may connect to it.
+    pub socket: Option<PathBuf>,
     /// Threads that relay statements. The default is a quarter of the cores, and at least one.
     pub threads: Option<usize>,
     /// Client connections open at once, over all tenants.
@@ -44,7 +49,8 @@ pub struct MysqlSettings {
 impl Default for MysqlSettings {
     fn default() -> Self {
         Self {
-            listen: SocketAddr::from(([127, 0, 0, 1], 3307)),
+            listen: List::from_iter([SocketAddr::from(([127, 0, 0, 1], 3307))]),
+            socket: None,
             threads: None,
             max_connections: 100_000,
             login_timeout: Duration::from_secs(10),
@@ -57,6 +63,9 @@ impl Default for MysqlSettings {
 
 impl MysqlSettings {
     pub(crate) fn validate(&self) -> Result<(), InvalidValue> {
+        if !(1..=MAX_ADDRESSES).contains(&self.listen.len()) {
+            return Err(InvalidValue::new("listen", format!("must have 1 to {MAX_ADDRESSES} addresses")));
+        }
         self.threads.map_or(Ok(()), |threads| between("threads", threads, 1, 1024))?;
         checked("max_connections", self.max_connections, 1)?;
         checked("login_timeout", self.login_timeout, MILLISECOND)?;

@@ -17,7 +17,7 @@ use crate::backend::{ADMIN_CONNECTIONS, Backend};
 use crate::metrics::Metrics;
 use crate::monitor;
 use crate::mysql::client::{Client, Signal};
-use crate::mysql::listener::{self, Doorway};
+use crate::mysql::listener::{self, Doorway, Listener};
 use crate::pool::Pool;
 use crate::tenant::{Account, Ban, Directory, Login, LoginId, Origin, TenantId};
 
@@ -39,6 +39,7 @@ pub struct Gateway {
     directory: ArcSwap<Directory>,
     bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     relay: Handle,
+    acceptors: parking_lot::Mutex<tokio::task::JoinSet<()>>,
     descriptors: u64,
     pub(crate) is_stopping: watch::Sender<bool>,
 }
@@ -103,6 +104,7 @@ impl Gateway {
             directory: ArcSwap::default(),
             bans,
             relay: start_relay(mysql.threads.unwrap_or(cores() / 4).max(1))?,
+            acceptors: Default::default(),
             descriptors: rustix::process::getrlimit(rustix::process::Resource::Nofile)
                 .current
                 .unwrap_or(u64::MAX),
@@ -119,21 +121,25 @@ impl Gateway {
 
     /// Starts accepting clients.
     pub fn listen(self: &Arc<Self>, listener: std::net::TcpListener) -> std::io::Result<()> {
-        listener.set_nonblocking(true)?;
         // Accepted sockets inherit these, which saves two system calls a login.
         sockopt::set_tcp_nodelay(&listener, true)?;
         sockopt::set_socket_keepalive(&listener, true)?;
-        // The system lowers the backlog to its own maximum.
-        rustix::net::listen(&listener, i32::MAX)?;
+        self.accept_from(|| listener.try_into().map(Listener::Port))
+    }
+
+    pub fn listen_on_socket(
+        self: &Arc<Self>,
+        listener: std::os::unix::net::UnixListener,
+    ) -> std::io::Result<()> {
+        self.accept_from(|| listener.try_into().map(Listener::Socket))
+    }
+
+    fn accept_from(
+        self: &Arc<Self>,
+        register: impl FnOnce() -> std::io::Result<Listener>,
+    ) -> std::io::Result<()> {
         let _relay = self.relay.enter();
-        let accept = listener::accept(self.clone(), tokio::net::TcpListener::from_std(listener)?);
-        let mut is_stopping = self.is_stopping.subscribe();
-        self.relay.spawn(async move {
-            tokio::select! {
-                () = accept => {}
-                _ = is_stopping.wait_for(|is_stopping| *is_stopping) => {}
-            }
-        });
+        self.acceptors.lock().spawn(listener::accept(self.clone(), register()?));
         Ok(())
     }
 
@@ -214,6 +220,8 @@ impl Gateway {
     /// Stops accepting, lets open transactions end within the drain timeout, and closes every connection.
     pub async fn shut_down(&self) {
         self.is_stopping.send_replace(true);
+        let mut acceptors = std::mem::take(&mut *self.acceptors.lock());
+        acceptors.shutdown().await;
         let drain_timeout = self.settings.load().drain_timeout;
         for (signal, patience) in [(Signal::DRAIN, drain_timeout), (Signal::CLOSE, Duration::from_secs(2))] {
             let deadline = Instant::now() + patience;

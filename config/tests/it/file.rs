@@ -41,7 +41,7 @@ fn a_file_saved_on_windows_reads_the_same() {
 #[test]
 fn the_port_offset_moves_only_default_ports() {
     let config = Config::parse(SAMPLE, 10).unwrap();
-    assert_eq!((config.mysql.listen.port(), config.http.listen.port()), (3307, 8317));
+    assert_eq!((config.mysql.listen[0].port(), config.http.listen.port()), (3307, 8317));
     assert!(Config::parse("", 60_000).unwrap_err().to_string().contains("past 65535"));
 }
 
@@ -50,6 +50,8 @@ fn a_mistake_is_reported_with_its_line_and_key() {
     for (text, expected) in [
         ("\n[mysqld]", "line 2: mysqld: unknown field"),
         ("[mysql]\nlisten = 3307", "line 2: mysql.listen: invalid type"),
+        ("[mysql]\nlisten = []", "line 2: mysql.listen: must have 1 to"),
+        ("[mysql]\nlisten = ['[::1]:1', 'db']", "line 2: mysql.listen: `db`: invalid socket address"),
         ("[mysql]\n\nthreads = 0", "line 3: mysql.threads: must be at least 1"),
         ("[mysql]\nmax_packet = '2GiB'", "line 2: mysql.max_packet: must be at most"),
         ("backend.max_connections = 5", "line 1: backend.max_connections: must be at least 6"),
@@ -78,7 +80,7 @@ fn a_mistake_is_reported_with_its_line_and_key() {
 #[test]
 fn a_reload_keeps_what_needs_a_restart() {
     let running = Config::parse("", 0).unwrap();
-    let text = "mysql = { listen = '[::]:1', threads = 2 }\nbackend.url = 'mysql://a@b'\n\
+    let text = "mysql = { listen = '[::]:1', socket = '/s', threads = 2 }\nbackend.url = 'mysql://a@b'\n\
                 http.listen = '[::]:2'\nlog.format = 'json'";
     let mut new = Config::parse(text, 0).unwrap();
     assert_eq!(new.keep_restart_keys(&running), Config::RESTART_KEYS);

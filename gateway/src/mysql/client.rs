@@ -1,5 +1,6 @@
 //! A client connection as other tasks see it: who it is, what it does, and a way to interrupt it.
 
+use std::net::SocketAddr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -38,12 +39,28 @@ pub struct Identity {
     pub database: Option<Arc<str>>,
 }
 
+/// Where a client connects from.
+#[derive(Debug, Clone, Copy)]
+pub struct Peer {
+    pub origin: Origin,
+    pub port: u16,
+    pub uid: Option<u32>,
+}
+
+impl From<SocketAddr> for Peer {
+    fn from(address: SocketAddr) -> Self {
+        Self { origin: Origin::Address(address.ip().to_canonical()), port: address.port(), uid: None }
+    }
+}
+
 #[derive(Debug)]
 pub struct Client {
     /// The id in its greeting.
     pub id: u32,
     pub origin: Origin,
     pub port: u16,
+    /// Its Unix user, if it came through the Unix socket.
+    pub uid: Option<u32>,
     pub identity: Mutex<Identity>,
     signals: AtomicU8,
     /// A task keeps one waker for life, so a check for signals is one atomic load.
@@ -58,11 +75,12 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(id: u32, origin: Origin, port: u16) -> Self {
+    pub fn new(id: u32, Peer { origin, port, uid }: Peer) -> Self {
         Self {
             id,
             origin,
             port,
+            uid,
             identity: Mutex::default(),
             signals: AtomicU8::new(0),
             waker: OnceLock::new(),

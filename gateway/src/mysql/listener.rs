@@ -1,13 +1,14 @@
 //! Accepts clients, gives each an id, and bounds how many there are.
 
 use std::collections::{BTreeMap, HashSet};
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, UnixListener};
 
-use super::client::{Client, Signal};
+use super::client::{Client, Peer, Signal};
 use super::login;
 use crate::error;
 use crate::gateway::Gateway;
@@ -48,7 +49,7 @@ impl Doorway {
 }
 
 impl Pass {
-    fn issue(gateway: &Arc<Gateway>, origin: Origin, port: u16) -> Option<Self> {
+    fn issue(gateway: &Arc<Gateway>, peer: Peer) -> Option<Self> {
         let mut inside = gateway.doorway.0.lock();
         let is_full = inside.ids.len() >= gateway.max_clients();
         if is_full || inside.logging_in.len() >= MAX_LOGGING_IN {
@@ -61,7 +62,7 @@ impl Pass {
                 break id;
             }
         };
-        let (client, arrival) = (Arc::new(Client::new(id, origin, port)), inside.arrivals);
+        let (client, arrival) = (Arc::new(Client::new(id, peer)), inside.arrivals);
         inside.logging_in.insert(arrival, client.clone());
         Some(Self { gateway: gateway.clone(), client, arrival })
     }
@@ -79,13 +80,32 @@ impl Drop for Pass {
     }
 }
 
-pub async fn accept(gateway: Arc<Gateway>, listener: TcpListener) {
+pub enum Listener {
+    Port(TcpListener),
+    Socket(UnixListener),
+}
+
+impl Listener {
+    async fn accept(&self) -> io::Result<(Stream, Peer)> {
+        Ok(match self {
+            Self::Port(listener) => {
+                let (stream, address) = listener.accept().await?;
+                (Box::new(stream), address.into())
+            }
+            Self::Socket(listener) => {
+                let (stream, _) = listener.accept().await?;
+                let uid = stream.peer_cred().ok().map(|credentials| credentials.uid());
+                (Box::new(stream), Peer { origin: Origin::UnixSocket, port: 0, uid })
+            }
+        })
+    }
+}
+
+pub async fn accept(gateway: Arc<Gateway>, listener: Listener) {
     loop {
         match listener.accept().await {
-            Ok((stream, peer)) => {
-                admit(&gateway, Box::new(stream), Origin::Address(peer.ip().to_canonical()), peer.port())
-            }
-            Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
+            Ok((stream, peer)) => admit(&gateway, stream, peer),
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a client");
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -94,9 +114,9 @@ pub async fn accept(gateway: Arc<Gateway>, listener: TcpListener) {
     }
 }
 
-fn admit(gateway: &Arc<Gateway>, stream: Stream, origin: Origin, port: u16) {
+fn admit(gateway: &Arc<Gateway>, stream: Stream, peer: Peer) {
     let mut wire = Wire::new(stream, BUFFER);
-    if let Some(pass) = Pass::issue(gateway, origin, port) {
+    if let Some(pass) = Pass::issue(gateway, peer) {
         tokio::spawn(login::serve(pass, wire));
         return;
     }

@@ -3,19 +3,18 @@
 //! What is cheap to check comes first (configuration, lock, ports, control database), so that a mistake
 //! shows before a server is initialised. `endpoints.json` comes last: once it is there, everything works.
 
-use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use fairgate_config::Config;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::TcpSocket;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tracing::{error, info, warn};
 
 use super::demo::Demo;
+use super::listeners::{Listeners, remove_stale_socket};
 use super::logging::Logging;
 use super::mariadb::PrivateServer;
 use super::{DataDirectory, ServeOptions};
@@ -24,9 +23,6 @@ use crate::control::{Control, Registry};
 use crate::gateway::Gateway;
 use crate::http;
 use crate::tenant::{Account, Ban, TenantId};
-
-/// The kernel lowers it to `net.core.somaxconn`.
-const BACKLOG: u32 = 65_535;
 
 pub fn run(data: &Path, options: ServeOptions) -> anyhow::Result<()> {
     let data = DataDirectory::at(data)?;
@@ -44,6 +40,9 @@ pub fn run(data: &Path, options: ServeOptions) -> anyhow::Result<()> {
     runtime.block_on(async {
         let mut signals = Signals::listen()?;
         let result = process.serve(&mut signals).await;
+        if let Some(path) = &process.config.mysql.socket {
+            remove_stale_socket(path).await;
+        }
         if let Some(server) = process.private_server.take() {
             server.stop().await;
         }
@@ -92,8 +91,7 @@ impl Process {
 
     async fn start(&mut self) -> anyhow::Result<Planes> {
         let (data, config) = (&self.data, &self.config);
-        let mysql_listener = bind(config.mysql.listen, "mysql")?;
-        let http_listener = bind(config.http.listen, "http")?;
+        let listeners = Listeners::open(config).await?;
         let tokens = data.tokens()?;
         let registry =
             Registry::open(&data.file("control.db"), &data.file("master.key"), config.plans.clone()).await?;
@@ -128,10 +126,10 @@ impl Process {
         control.sweep().await?;
         let demo = if self.options.demo { Some(Demo::set_up(data, &control, &server).await?) } else { None };
 
-        let (mysql, http) = (mysql_listener.local_addr()?, http_listener.local_addr()?);
-        gateway.listen(mysql_listener)?;
+        let (mysql, http_listener) = (listeners.serve_mysql(&gateway)?, listeners.http()?);
+        let http = http_listener.local_addr()?;
         let router = http::router(control.clone(), gateway.clone(), tokens);
-        tokio::spawn(http::serve(tokio::net::TcpListener::from_std(http_listener)?, router));
+        tokio::spawn(http::serve(http_listener, router));
         let endpoints = data.write_endpoints(mysql, http)?;
         info!(%mysql, %http, backend = %address, version = env!("CARGO_PKG_VERSION"), "fairgate is ready");
         if let Some(demo) = demo {
@@ -186,18 +184,6 @@ impl Stop {
             _ = self.interrupt.recv() => {}
         }
     }
-}
-
-/// The listener does not block. The standard library's backlog of 128 would drop a burst of connects.
-fn bind(address: SocketAddr, section: &str) -> anyhow::Result<TcpListener> {
-    let listen = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        socket.listen(BACKLOG)?.into_std()
-    };
-    listen()
-        .with_context(|| format!("cannot listen on {address} (set {section}.listen, or use --port-offset)"))
 }
 
 /// Each client takes a descriptor, and the usual soft limit is 1,024.

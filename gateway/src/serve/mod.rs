@@ -6,6 +6,7 @@
 mod data_directory;
 mod demo;
 mod lifecycle;
+mod listeners;
 mod logging;
 mod mariadb;
 mod options;

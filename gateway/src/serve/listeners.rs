@@ -1,0 +1,111 @@
+//! The listening sockets: ports for MySQL and HTTP, and the Unix socket. None of them blocks.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::net::{SocketAddr, TcpListener};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use fairgate_config::Config;
+use rustix::net::sockopt;
+use tokio::net::{TcpSocket, UnixListener, UnixSocket, UnixStream};
+
+use crate::gateway::Gateway;
+
+/// The kernel lowers it to `net.core.somaxconn`. The standard library's 128 would drop a burst of connects.
+const BACKLOG: u32 = 65_535;
+
+/// What a socket is for, and its address as configured.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Place {
+    Mysql(SocketAddr),
+    Socket(PathBuf),
+    Http(SocketAddr),
+}
+
+#[derive(Default)]
+pub struct Listeners(Vec<(Place, OwnedFd)>);
+
+impl Listeners {
+    pub async fn open(config: &Config) -> anyhow::Result<Self> {
+        let mysql = &config.mysql;
+        let places = mysql.listen.iter().copied().map(Place::Mysql);
+        let places =
+            places.chain(mysql.socket.clone().map(Place::Socket)).chain([Place::Http(config.http.listen)]);
+        let mut listeners = Vec::new();
+        for place in places {
+            let socket = place.bind(&mysql.listen).await?;
+            listeners.push((place, socket));
+        }
+        Ok(Self(listeners))
+    }
+
+    /// Starts accepting MySQL clients, and returns the first port's address.
+    pub fn serve_mysql(&self, gateway: &std::sync::Arc<Gateway>) -> anyhow::Result<SocketAddr> {
+        for (place, socket) in &self.0 {
+            match place {
+                Place::Mysql(_) => gateway.listen(socket.try_clone()?.into())?,
+                Place::Socket(_) => gateway.listen_on_socket(socket.try_clone()?.into())?,
+                Place::Http(_) => {}
+            }
+        }
+        Ok(self.port(|place| matches!(place, Place::Mysql(_)))?.local_addr()?)
+    }
+
+    pub fn http(&self) -> anyhow::Result<tokio::net::TcpListener> {
+        Ok(self.port(|place| matches!(place, Place::Http(_)))?.try_into()?)
+    }
+
+    fn port(&self, is_wanted: fn(&Place) -> bool) -> anyhow::Result<TcpListener> {
+        let (_, socket) = self.0.iter().find(|(place, _)| is_wanted(place)).context("no port is open")?;
+        Ok(socket.try_clone()?.into())
+    }
+}
+
+impl Place {
+    async fn bind(&self, mysql_ports: &[SocketAddr]) -> anyhow::Result<OwnedFd> {
+        let (address, section) = match self {
+            Self::Mysql(address) => (address, "mysql"),
+            Self::Http(address) => (address, "http"),
+            Self::Socket(path) => {
+                // As open as the server's own: logins decide who gets in.
+                let socket = bind_socket(path, 0o777).await.and_then(UnixListener::into_std);
+                let failed = || format!("cannot listen on {} (see mysql.socket)", path.display());
+                return Ok(socket.with_context(failed)?.into());
+            }
+        };
+        let listen = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            // Otherwise `[::]` claims the port for IPv4 too.
+            if address.is_ipv6()
+                && mysql_ports.iter().any(|other| other.is_ipv4() && other.port() == address.port())
+            {
+                sockopt::set_ipv6_v6only(&socket, true)?;
+            }
+            socket.bind(*address)?;
+            socket.listen(BACKLOG)?.into_std()
+        };
+        let failed = || format!("cannot listen on {address} (set {section}.listen, or use --port-offset)");
+        Ok(listen().with_context(failed)?.into())
+    }
+}
+
+/// Replaces a socket that nobody listens on, but never a live one or another kind of file.
+pub async fn bind_socket(path: &Path, mode: u32) -> io::Result<UnixListener> {
+    remove_stale_socket(path).await;
+    let socket = UnixSocket::new_stream()?;
+    socket.bind(path)?;
+    fs::set_permissions(path, Permissions::from_mode(mode))?;
+    socket.listen(BACKLOG)
+}
+
+pub async fn remove_stale_socket(path: &Path) {
+    if path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket())
+        && UnixStream::connect(path).await.is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+    {
+        _ = fs::remove_file(path);
+    }
+}
