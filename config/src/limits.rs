@@ -137,6 +137,8 @@ limits! {
     idle_transaction_timeout: Duration = Duration::from_secs(600), min MILLISECOND, with "humantime_serde";
     /// Whether clients share backend connections. If not, each keeps its own from its first statement on.
     pooling: bool = true;
+    /// Whether cheap reads that several clients have ready at once may go to the server in one write.
+    batch_reads: bool = true;
 }
 
 impl LimitOverrides {

@@ -36,6 +36,8 @@ pub struct Metrics {
     pub logins: IntCounter,
     login_failures: IntCounterVec,
     pub latency: Histogram,
+    pub batches: IntCounter,
+    pub batched_reads: IntCounter,
 }
 
 pub struct TenantMetrics {
@@ -93,6 +95,14 @@ impl Default for Metrics {
             observed: counter("observed_total", "Refusals that a layer only observed.", &["tenant", "code"]),
             logins: register(&registry, IntCounter::with_opts(options("logins_total", "Successful logins."))),
             login_failures: counter("login_failures_total", "Logins that ended in an error.", &["code"]),
+            batches: register(
+                &registry,
+                IntCounter::with_opts(options("batches_total", "Batches of reads sent.")),
+            ),
+            batched_reads: register(
+                &registry,
+                IntCounter::with_opts(options("batched_reads_total", "Reads in them.")),
+            ),
             latency: register(&registry, Histogram::with_opts(latency)),
             registry,
         }

@@ -21,6 +21,7 @@ use super::time_sum::TimeSum;
 use crate::backend::BackendError;
 use crate::error::{self, Refusal};
 use crate::metrics::TenantMetrics;
+use crate::mysql::batch::Gathering;
 use crate::mysql::client::Client;
 use crate::mysql::session::Answer;
 use crate::tenant::{Ban, Tenant, TenantId};
@@ -64,6 +65,8 @@ pub struct Budget {
     pub catalog: CatalogCell,
     pub shapes: TenantCache<Shape>,
     pub memo: TenantCache<Answer>,
+
+    pub gathering: Gathering,
 
     pub metrics: TenantMetrics,
     log_rate: DefaultDirectRateLimiter,
@@ -116,6 +119,7 @@ impl Budget {
             catalog: CatalogCell::default(),
             shapes: TenantCache::default(),
             memo: TenantCache::default(),
+            gathering: Gathering::default(),
             metrics,
             log_rate: per_second(5),
             alarm_rate: RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN)),
@@ -223,8 +227,9 @@ impl Budget {
         Ok(())
     }
 
-    /// Counts a finished statement against the slow-query quota.
+    /// Charges for a finished statement, against the slow-query quota too.
     pub fn record_work(&self, shape: &Shape, work: Duration, limits: &Limits, now: Instant) {
+        self.metrics.work.inc_by(work.as_secs_f64());
         if work <= limits.slow_threshold || limits.slow_quota_mode == Mode::Off {
             return;
         }

@@ -16,6 +16,7 @@ use super::budget::Budget;
 use super::cache::Cached;
 use super::catalog::Catalog;
 use super::ruling::Rulings;
+use crate::mysql::batch::Cheapness;
 use crate::sql::effects::{Effects, Traits};
 
 /// Longer SQL is read on a thread of its own, so that it cannot hold up the relay.
@@ -117,6 +118,7 @@ pub struct Shape {
     predicted: AtomicU64,
     standing: Mutex<Standing>,
     pub rulings: Mutex<Rulings>,
+    pub cheapness: Cheapness,
 }
 
 /// What follows from the catalog.
@@ -126,6 +128,8 @@ pub struct Standing {
     revision: u64,
     /// Changes when a verdict could: with the limits, the schema, or a table's size by about a fifth.
     stamp: u64,
+    /// It names tables, and all are the tenant's own base tables.
+    pub reads_base_tables: bool,
     pub runs_code: bool,
     /// Stored functions, unlike triggers, can run during EXPLAIN.
     pub calls_routines: bool,
@@ -154,6 +158,7 @@ impl Shape {
             predicted: AtomicU64::new(0),
             standing: Mutex::default(),
             rulings: Mutex::default(),
+            cheapness: Cheapness::default(),
         }
     }
 
@@ -187,6 +192,8 @@ impl Shape {
             catalog_version: catalog.version,
             revision,
             stamp,
+            reads_base_tables: !self.tables.is_empty()
+                && self.tables.iter().all(|table| catalog.table(table).is_some_and(|table| !table.is_view)),
             runs_code: runs_now && (is_unknown_call || effects.mentions_any(&programs.run_code)),
             calls_routines,
             leaves_state: runs_now && (is_unknown_call || effects.mentions_any(&programs.leave_state)),

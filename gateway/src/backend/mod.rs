@@ -123,7 +123,15 @@ impl Backend {
 
     /// Stops what a backend connection is running. The caller holds that connection, so no other client is hit.
     pub async fn kill_query(&self, thread: u32) -> Result<(), BackendError> {
-        let result = self.watch.query(&format!("KILL QUERY {thread}")).await;
+        self.kill("QUERY", thread).await
+    }
+
+    pub async fn kill_connection(&self, thread: u32) -> Result<(), BackendError> {
+        self.kill("CONNECTION", thread).await
+    }
+
+    async fn kill(&self, what: &str, thread: u32) -> Result<(), BackendError> {
+        let result = self.watch.query(&format!("KILL {what} {thread}")).await;
         result.map(drop).inspect_err(|error| tracing::warn!(%error, "cannot stop a statement"))
     }
 }

@@ -1,7 +1,9 @@
 //! The MySQL route: the port that applications connect to, and one task for each of their connections.
 
 mod authenticate;
+pub mod batch;
 pub mod client;
+mod forward;
 pub mod listener;
 mod login;
 mod relay;

@@ -147,6 +147,11 @@ impl<'a> Execute<'a> {
         !self.is_bulk && self.head[0] & CURSOR_FLAGS != 0
     }
 
+    /// About its length, unless it is a bulk or opens a cursor.
+    pub fn plain_length(&self) -> Option<usize> {
+        (!self.is_bulk && !self.wants_cursor()).then_some(self.bound.types.len() + self.bound.values.len())
+    }
+
     /// Whether the client relies on the types of an earlier execution.
     pub fn lacks_types(&self) -> bool {
         self.bound.count > 0 && self.bound.types.is_empty()

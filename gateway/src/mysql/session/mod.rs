@@ -9,12 +9,13 @@
 //! | `input`, `commands` | reading commands, and those that are not statements |
 //! | `statement`, `prepared` | a statement's way through the layers to the server |
 //! | `prejudge`, `probe`, `turn` | layer 1, what it asks of the server, and layer 2 |
-//! | `borrow` | getting, keeping and giving back a connection |
+//! | `borrow`, `batched` | getting, keeping and giving back a connection, or sharing one |
 //! | `aftermath`, `leftovers`, `memo` | learning what a statement did to the session |
 //! | `answers`, `processes` | statements that the gateway answers itself |
 
 mod aftermath;
 mod answers;
+mod batched;
 mod borrow;
 mod commands;
 mod input;

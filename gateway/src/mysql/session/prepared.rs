@@ -136,6 +136,17 @@ impl Execution<'_> {
         inline(&self.source.sql, self.source.syntax, &values).into()
     }
 
+    /// The length of its values and the key of its statement, if it is one command with one plain answer.
+    pub fn as_plain(&self) -> Option<(usize, u128)> {
+        let length = self.command.plain_length().filter(|_| self.long_data.pieces.is_empty())?;
+        Some((length, self.source.key))
+    }
+
+    /// With zero for the statement's id.
+    pub fn write_plain(&self, out: &mut Vec<u8>) {
+        self.command.write(out, 0);
+    }
+
     pub fn put(&self, connection: &mut Connection, id: u32) {
         for (piece, _) in &self.long_data.pieces {
             connection.wire.put_command(|p| {

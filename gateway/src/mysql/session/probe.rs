@@ -212,7 +212,8 @@ impl Session {
         lease.put_query(sql);
         ticket.start(lease.thread(), false, now);
         let reply = self.read_or_stop(Expect::Results, PROBE_TIME).await?;
-        self.charge(&mut ticket, shape);
+        let limits = &self.tenant.limits;
+        self.budget.record_work(shape, ticket.finish(limits, self.now), limits, self.now);
         let lease = self.held()?;
         if is_guarded {
             lease.put_command(command::SET_OPTION, &[0, 0]);

@@ -14,7 +14,6 @@ use super::prepared::Execution;
 use super::turn::Turn;
 use super::{Session, interrupted};
 use crate::admission::shape::Shape;
-use crate::admission::ticket::Ticket;
 use crate::mysql::Stop;
 use crate::mysql::client::Signal;
 use crate::mysql::relay::Plan;
@@ -94,6 +93,16 @@ impl Session {
         } else {
             self.take_turn(shape, &clearance).await?
         };
+        let is_repeatable = self.is_repeatable_read(statement, &clearance);
+        if is_repeatable
+            && shape.cheapness.is_trusted()
+            && clearance.measurement.is_none()
+            && let Some(work) = self.run_in_batch(statement).await?
+        {
+            self.account(work, shape, &clearance, arrived);
+            turn.finish(&self.tenant.limits, self.now);
+            return Ok(None);
+        }
         self.borrow(self.need_of(statement)).await?;
         if let Some(measurement) = &mut clearance.measurement {
             Box::pin(self.start_measuring(measurement)).await?;
@@ -117,8 +126,12 @@ impl Session {
         };
         let relayed = self.relay(plan).await;
         self.now = Instant::now();
-        let work = self.account(&mut turn, shape, &clearance, arrived);
+        let work = turn.finish(&self.tenant.limits, self.now);
+        self.account(work, shape, &clearance, arrived);
         let summary = relayed?;
+        if is_repeatable {
+            shape.cheapness.record_run(&summary, self.wire.output.len(), work);
+        }
 
         self.note_values(shape, clearance.standing, &summary);
         self.note_pins(effects, clearance.standing, &summary);
@@ -222,24 +235,18 @@ impl Session {
         Ok((substituted, prepared))
     }
 
-    /// Charges the tenant, and returns the statement's work.
-    fn account(&self, turn: &mut Turn, shape: &Shape, clearance: &Clearance, arrived: Instant) -> Duration {
+    /// Counts a statement, and charges the tenant for its work, which is zero for one that is exempt.
+    fn account(&self, work: Duration, shape: &Shape, clearance: &Clearance, arrived: Instant) {
         self.budget.metrics.statements.inc();
         self.gateway.metrics.latency.observe(self.now.saturating_duration_since(arrived).as_secs_f64());
-        let Turn::Timed(ticket) = turn else { return Duration::ZERO };
-        let work = self.charge(ticket, shape);
+        if work.is_zero() && clearance.is_job {
+            return;
+        }
+        self.budget.record_work(shape, work, &self.tenant.limits, self.now);
         shape.record_work(work);
         if let Some(judged) = &clearance.judged {
             judged.rulings.lock().record_run(work, clearance.measurement.is_some());
         }
-        work
-    }
-
-    pub(super) fn charge(&self, ticket: &mut Ticket, shape: &Shape) -> Duration {
-        let work = ticket.finish(&self.tenant.limits, self.now);
-        self.budget.metrics.work.inc_by(work.as_secs_f64());
-        self.budget.record_work(shape, work, &self.tenant.limits, self.now);
-        work
     }
 }
 

@@ -1,9 +1,9 @@
 //! Layer 2 for one statement: waiting for room in the time sum, or for the tenant's job slot.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use fairgate_config::Mode;
+use fairgate_config::{Limits, Mode};
 use fairgate_scorer::Kind;
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -29,6 +29,13 @@ pub enum Turn {
     Job {
         _slot: Option<OwnedSemaphorePermit>,
     },
+}
+
+impl Turn {
+    /// Returns the work that counts against the tenant.
+    pub fn finish(&mut self, limits: &Limits, now: Instant) -> Duration {
+        if let Self::Timed(ticket) = self { ticket.finish(limits, now) } else { Duration::ZERO }
+    }
 }
 
 impl Session {
