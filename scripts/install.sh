@@ -34,6 +34,7 @@ need_for() {
     test)
         need_for wordpress
         need sysbench has sysbench
+        need haproxy has haproxy
         ;;
     bench)
         need_for php

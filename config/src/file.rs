@@ -60,8 +60,16 @@ impl fmt::Display for Mistake {
 
 impl Config {
     /// The keys that a running gateway does not take up from a reloaded file.
-    pub const RESTART_KEYS: [&str; 6] =
-        ["mysql.listen", "mysql.socket", "mysql.threads", "backend.url", "http.listen", "log.format"];
+    pub const RESTART_KEYS: [&str; 8] = [
+        "mysql.listen",
+        "mysql.socket",
+        "mysql.threads",
+        "backend.url",
+        "backend.tls",
+        "backend.tls_ca",
+        "http.listen",
+        "log.format",
+    ];
 
     pub fn load(path: &Path, port_offset: u16) -> Result<Self, ConfigError> {
         let text = std::fs::read_to_string(path)
@@ -115,6 +123,8 @@ impl Config {
             keep(&mut self.mysql.socket, &running.mysql.socket),
             keep(&mut self.mysql.threads, &running.mysql.threads),
             keep(&mut self.backend.url, &running.backend.url),
+            keep(&mut self.backend.tls, &running.backend.tls),
+            keep(&mut self.backend.tls_ca, &running.backend.tls_ca),
             keep(&mut self.http.listen, &running.http.listen),
             keep(&mut self.log.format, &running.log.format),
         ];

@@ -8,6 +8,7 @@ mod bounds;
 mod file;
 mod limits;
 mod list;
+mod network;
 mod plans;
 mod settings;
 mod size;
@@ -17,5 +18,8 @@ pub use bounds::{InvalidValue, MAX_DURATION};
 pub use file::{Config, ConfigError, Mistake};
 pub use limits::{LimitOverrides, Limits, Mode};
 pub use list::List;
+pub use network::Network;
 pub use plans::Plans;
-pub use settings::{BackendSettings, HttpSettings, LogFormat, LogLevel, LogSettings, MysqlSettings};
+pub use settings::{
+    BackendSettings, BackendTls, HttpSettings, LogFormat, LogLevel, LogSettings, MysqlSettings,
+};

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::bounds::{Bounded, InvalidValue, MILLISECOND, at_least};
+use crate::{List, Network};
 
 /// What a layer of isolation does about a statement that breaks its limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +20,7 @@ pub enum Mode {
 }
 
 impl Bounded for Mode {}
+impl Bounded for List<Network> {}
 
 macro_rules! limits {
     ($(
@@ -55,15 +57,15 @@ macro_rules! limits {
 
             #[must_use]
             pub fn with(&self, overrides: &LimitOverrides) -> Self {
-                Self { $($name: overrides.$name.unwrap_or(self.$name),)+ }
+                Self { $($name: overrides.$name.as_ref().unwrap_or(&self.$name).clone(),)+ }
             }
         }
 
         impl LimitOverrides {
             pub(crate) fn validate(&self) -> Result<(), InvalidValue> {
-                $(if let Some(value) = self.$name {
-                    value.check_ceiling(stringify!($name))?;
-                    $(at_least(stringify!($name), value, $min)?;)?
+                $(if let Some(value) = &self.$name {
+                    value.clone().check_ceiling(stringify!($name))?;
+                    $(at_least(stringify!($name), *value, $min)?;)?
                 })+
                 Ok(())
             }
@@ -137,6 +139,11 @@ limits! {
     idle_transaction_timeout: Duration = Duration::from_secs(600), min MILLISECOND, with "humantime_serde";
     /// Whether clients share backend connections. If not, each keeps its own from its first statement on.
     pooling: bool = true;
+
+    /// Whether clients must use TLS or the Unix socket. Applies in every mode.
+    require_tls: bool = false;
+    /// The networks that clients may log in from, such as `10.0.0.0/8`; with none, any. Applies in every mode.
+    allowed_networks: List<Network> = List::default();
     /// Whether cheap reads that several clients have ready at once may go to the server in one write.
     batch_reads: bool = true;
 }
@@ -206,6 +213,7 @@ mod tests {
     fn a_bad_patch_names_its_key() {
         for (changes, expected) in [
             (json!({"time_summ": null}), "time_summ: no such limit"),
+            (json!({"allowed_networks": "::1, 10.1.2.3/8"}), "allowed_networks: `10.1.2.3/8`: has bits"),
             (json!({"time_sum": 5}), "time_sum: invalid type"),
             (json!({"time_sum": "0s"}), "time_sum: must be at least 1ms"),
             (json!({"ban_duration": "500years"}), "ban_duration: must be at most"),

@@ -1,6 +1,6 @@
 //! The sections of the configuration file, plans aside. Their doc comments are the reference manual.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::bounds::{InvalidValue, MILLISECOND, between, checked};
-use crate::{BackendUrl, List};
+use crate::{BackendAddress, BackendUrl, List, Network};
 
 /// The pool leaves four of the backend's connections to fairgate's own work, and needs two to share.
 const MIN_BACKEND_CONNECTIONS: u32 = 6;
@@ -24,6 +24,17 @@ pub struct MysqlSettings {
     pub listen: List<SocketAddr>,
     /// A Unix socket to listen on too, such as `/run/mysqld/mysqld.sock`. Every local user may connect to it.
     pub socket: Option<PathBuf>,
+    /// Whether clients are offered TLS.
+    pub tls: bool,
+    /// A PEM file with the certificate and its chain. The default is a self-signed one, `tls.crt`.
+    pub tls_certificate: Option<PathBuf>,
+    /// A PEM file with the key of `tls_certificate`.
+    pub tls_key: Option<PathBuf>,
+    /// Whether clients are offered compression, with zlib and zstd.
+    pub compression: bool,
+    /// The networks of load balancers. A connection from one must begin with a PROXY header.
+    #[schemars(with = "Vec<String>")]
+    pub proxy_protocol_from: List<Network>,
     /// Threads that relay statements. The default is a quarter of the cores, and at least one.
     pub threads: Option<usize>,
     /// Client connections open at once, over all tenants.
@@ -51,6 +62,11 @@ impl Default for MysqlSettings {
         Self {
             listen: List::from_iter([SocketAddr::from(([127, 0, 0, 1], 3307))]),
             socket: None,
+            tls: true,
+            tls_certificate: None,
+            tls_key: None,
+            compression: true,
+            proxy_protocol_from: List::default(),
             threads: None,
             max_connections: 100_000,
             login_timeout: Duration::from_secs(10),
@@ -65,6 +81,11 @@ impl MysqlSettings {
     pub(crate) fn validate(&self) -> Result<(), InvalidValue> {
         if !(1..=MAX_ADDRESSES).contains(&self.listen.len()) {
             return Err(InvalidValue::new("listen", format!("must have 1 to {MAX_ADDRESSES} addresses")));
+        }
+        match (&self.tls_certificate, &self.tls_key) {
+            (Some(_), None) => return Err(InvalidValue::new("tls_certificate", "needs tls_key")),
+            (None, Some(_)) => return Err(InvalidValue::new("tls_key", "needs tls_certificate")),
+            _ => {}
         }
         self.threads.map_or(Ok(()), |threads| between("threads", threads, 1, 1024))?;
         checked("max_connections", self.max_connections, 1)?;
@@ -82,6 +103,10 @@ pub struct BackendSettings {
     /// The server and an administrator's account on it. With none, fairgate runs a private `mariadbd`.
     #[schemars(with = "Option<String>")]
     pub url: Option<BackendUrl>,
+    /// `verify`, `unverified` or `off`. `auto` is `verify`, but `off` for a loopback address with no `tls_ca`.
+    pub tls: BackendTls,
+    /// A PEM file with the authorities that may sign the server's certificate. The default is the system's.
+    pub tls_ca: Option<PathBuf>,
     /// Connections to the server, fairgate's own included. Lowered to fit the server's `max_connections`.
     pub max_connections: u32,
     /// How long connecting and logging in to the server may take.
@@ -100,6 +125,8 @@ impl Default for BackendSettings {
     fn default() -> Self {
         Self {
             url: None,
+            tls: BackendTls::Auto,
+            tls_ca: None,
             max_connections: 100,
             connect_timeout: Duration::from_secs(5),
             idle_timeout: Duration::from_secs(60),
@@ -108,8 +135,32 @@ impl Default for BackendSettings {
     }
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum BackendTls {
+    Auto,
+    Verify,
+    Unverified,
+    Off,
+}
+
 impl BackendSettings {
+    /// What `tls` comes to for a server at `address`. A Unix socket never needs TLS.
+    pub fn tls_towards(&self, address: &BackendAddress) -> BackendTls {
+        let BackendAddress::Tcp { host, .. } = address else { return BackendTls::Off };
+        let is_loopback = host.eq_ignore_ascii_case("localhost")
+            || host.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback());
+        match self.tls {
+            BackendTls::Auto if is_loopback && self.tls_ca.is_none() => BackendTls::Off,
+            BackendTls::Auto => BackendTls::Verify,
+            chosen => chosen,
+        }
+    }
+
     pub(crate) fn validate(&self) -> Result<(), InvalidValue> {
+        if self.tls_ca.is_some() && matches!(self.tls, BackendTls::Unverified | BackendTls::Off) {
+            return Err(InvalidValue::new("tls_ca", "has no effect unless tls is `auto` or `verify`"));
+        }
         between("max_connections", self.max_connections, MIN_BACKEND_CONNECTIONS, 100_000)?;
         checked("connect_timeout", self.connect_timeout, MILLISECOND)?;
         checked("idle_timeout", self.idle_timeout, MILLISECOND)?;

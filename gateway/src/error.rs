@@ -131,6 +131,8 @@ codes! {
     NO_CURSOR 1421 b"HY000" User "The prepared statement has no open cursor." "Execute it first.";
     TOO_MANY_STATEMENTS 1461 b"42000" User "The connection has 16,382 prepared statements, or the tenant 1,000 open cursors and SQL-level ones." "Close unused ones.";
     MALFORMED_PACKET 1835 b"HY000" User "A command is cut short or inconsistent." "Check the client.";
+    TLS_REQUIRED 3159 b"HY000" User "The tenant has `require_tls`, and the connection is in plain text. It is closed."
+        "Connect with TLS, or through the Unix socket.";
 }
 
 #[cfg(test)]

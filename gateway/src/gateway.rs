@@ -29,6 +29,8 @@ const SPARE_DESCRIPTORS: u64 = 300;
 
 pub struct Gateway {
     pub(crate) settings: ArcSwap<MysqlSettings>,
+    /// With the certificate that clients see; `None` offers no TLS.
+    pub(crate) tls: arc_swap::ArcSwapOption<rustls::ServerConfig>,
     pub(crate) backend: Arc<Backend>,
     pub(crate) pool: Arc<Pool>,
     pub(crate) catalogs: Arc<Catalogs>,
@@ -98,6 +100,7 @@ impl Gateway {
             pool: Arc::new(Pool::new(backend.connector.clone(), pool_size(&backend))),
             catalogs: Arc::new(Catalogs::new(backend.clone())),
             backend,
+            tls: Default::default(),
             doorway: Doorway::default(),
             metrics: Arc::default(),
             budgets: DashMap::new(),
@@ -261,7 +264,11 @@ impl Gateway {
 
     /// As on the server, the first login that the address matches decides.
     pub(crate) fn find_login(&self, name: &str, origin: Origin) -> Option<Arc<Login>> {
-        self.directory.load().logins.get(name)?.iter().find(|login| login.host.matches(origin)).cloned()
+        let directory = self.directory.load();
+        let login = directory.logins.get(name)?.iter().find(|login| login.host.matches(origin))?;
+        // From another network the login does not exist, so no answer depends on the password.
+        let limits = &directory.tenants.get(&login.tenant)?.limits;
+        crate::mysql::access::is_allowed_from(limits, origin).then(|| login.clone())
     }
 
     /// The login as it is now, unless it has been removed.

@@ -4,6 +4,7 @@
 //! Everything blocks, and panics when it cannot do its job. Each test starts its own processes on free
 //! loopback ports, so tests share no state. It needs Linux, for the CPU time and memory in `/proc`.
 
+mod certificate;
 mod clients;
 mod environment;
 mod front;
@@ -14,6 +15,7 @@ mod server;
 mod wait;
 pub mod wire;
 
+pub use certificate::Certificate;
 pub use environment::{allow_connections, setting, sized};
 pub use front::Front;
 pub use gateway::{Gateway, GatewaySetup, Reply, Stack};

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use fairgate_config::{Config, Limits, Mode};
+use fairgate_config::{BackendTls, BackendUrl, Config, Limits, Mode};
 
 const SAMPLE: &str = r#"[mysql]
 listen = "0.0.0.0:3307"
@@ -78,9 +78,18 @@ fn a_mistake_is_reported_with_its_line_and_key() {
 }
 
 #[test]
+fn only_a_backend_on_this_machine_is_plain_by_default() {
+    let backend = Config::parse("", 0).unwrap().backend;
+    let tls = |host| backend.tls_towards(&format!("mysql://a@{host}").parse::<BackendUrl>().unwrap().address);
+    assert_eq!(["localhost", "127.0.0.2", "[::1]", "db?socket=/s"].map(tls), [BackendTls::Off; 4]);
+    assert_eq!(["db", "10.0.0.1", "localhost.example"].map(tls), [BackendTls::Verify; 3]);
+}
+
+#[test]
 fn a_reload_keeps_what_needs_a_restart() {
     let running = Config::parse("", 0).unwrap();
-    let text = "mysql = { listen = '[::]:1', socket = '/s', threads = 2 }\nbackend.url = 'mysql://a@b'\n\
+    let text = "mysql = { listen = '[::]:1', socket = '/s', threads = 2 }\n\
+                backend = { url = 'mysql://a@b', tls = 'verify', tls_ca = 'ca' }\n\
                 http.listen = '[::]:2'\nlog.format = 'json'";
     let mut new = Config::parse(text, 0).unwrap();
     assert_eq!(new.keep_restart_keys(&running), Config::RESTART_KEYS);

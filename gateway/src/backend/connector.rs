@@ -7,6 +7,7 @@ use fairgate_config::{BackendAddress, BackendSettings};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::time::timeout;
 
+use super::tls::Tls;
 use super::{BackendError, Connection};
 use crate::protocol::ending::ERROR;
 use crate::protocol::handshake::Greeting;
@@ -18,12 +19,14 @@ const BUFFER: usize = 64 * 1024;
 
 pub struct Connector {
     pub(super) address: BackendAddress,
+    tls: Option<Tls>,
     pub settings: ArcSwap<BackendSettings>,
 }
 
 impl Connector {
-    pub fn new(address: BackendAddress, settings: &BackendSettings) -> Self {
-        Self { address, settings: ArcSwap::new(Arc::new(settings.clone())) }
+    pub fn new(address: BackendAddress, settings: &BackendSettings) -> std::io::Result<Self> {
+        let tls = Tls::new(&address, settings)?;
+        Ok(Self { address, tls, settings: ArcSwap::new(Arc::new(settings.clone())) })
     }
 
     /// Logs in with no database, and with those of `wanted` that the server offers.
@@ -35,7 +38,14 @@ impl Connector {
                 return Err(ErrorPacket::parse(&packet)?.into());
             }
             let greeting = Greeting::parse(&packet)?;
-            let capabilities = (Capabilities::BACKEND | wanted) & greeting.capabilities;
+            let mut capabilities = (Capabilities::BACKEND | wanted) & greeting.capabilities;
+            if let Some(tls) = &self.tls {
+                capabilities |= Capabilities::SSL;
+                // Boxed, or every client's task would have room for a handshake.
+                Box::pin(tls.start(&mut wire, &greeting, capabilities))
+                    .await
+                    .map_err(BackendError::Unreachable)?;
+            }
             let mut connection = Connection::new(wire, greeting, capabilities);
             self.log_in(&mut connection, account, |credentials, wire| {
                 wire.put(|p| credentials.write_login(p))

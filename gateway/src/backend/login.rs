@@ -49,7 +49,9 @@ impl Connector {
                 }
                 [ERROR, ..] => return Err(ErrorPacket::parse(&packet)?.into()),
                 [MORE_DATA, SHA2_ACCEPTED] => continue,
-                [MORE_DATA, SHA2_SEND_PASSWORD] if matches!(self.address, BackendAddress::Unix(_)) => {
+                [MORE_DATA, SHA2_SEND_PASSWORD]
+                    if wire.is_encrypted() || matches!(self.address, BackendAddress::Unix(_)) =>
+                {
                     terminated()
                 }
                 [MORE_DATA, SHA2_SEND_PASSWORD] => vec![SHA2_ASK_FOR_KEY],

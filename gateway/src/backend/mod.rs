@@ -7,6 +7,7 @@ mod connector;
 mod facts;
 mod login;
 mod statements;
+mod tls;
 
 use std::io;
 use std::sync::Arc;
@@ -92,7 +93,7 @@ impl Backend {
         admin: Account,
         settings: &BackendSettings,
     ) -> Result<Self, BackendError> {
-        let connector = Arc::new(Connector::new(address, settings));
+        let connector = Arc::new(Connector::new(address, settings).map_err(BackendError::Unreachable)?);
         let watch = AdminLink::new(connector.clone(), admin.clone());
         let catalogs = AdminLink::new(connector.clone(), admin);
         let facts = ArcSwap::from_pointee(Facts::load(&watch, 0).await?);

@@ -25,8 +25,14 @@ const MAX_LOGGING_IN: usize = 4096;
 /// Enough for a usual command and its answer. It is what an idle client costs, twice.
 const BUFFER: usize = 2048;
 
-#[derive(Default)]
 pub struct Doorway(Mutex<Inside>);
+
+impl Default for Doorway {
+    /// Ids start anywhere, so that a KILL meant for a client of the previous process hits nobody here.
+    fn default() -> Self {
+        Self(Mutex::new(Inside { arrivals: rand::random::<u32>().into(), ..Inside::default() }))
+    }
+}
 
 #[derive(Default)]
 struct Inside {
@@ -65,6 +71,13 @@ impl Pass {
         let (client, arrival) = (Arc::new(Client::new(id, peer)), inside.arrivals);
         inside.logging_in.insert(arrival, client.clone());
         Some(Self { gateway: gateway.clone(), client, arrival })
+    }
+
+    /// Puts the client behind a load balancer in the balancer's place, unless that has been evicted.
+    pub fn relocate(&mut self, peer: Peer) -> Option<()> {
+        self.client = Arc::new(Client::new(self.client.id, peer));
+        *self.gateway.doorway.0.lock().logging_in.get_mut(&self.arrival)? = self.client.clone();
+        Some(())
     }
 
     pub fn logged_in(&self) {

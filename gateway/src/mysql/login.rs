@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::task::Poll;
 
-use bytes::BytesMut;
+use bytes::{Buf, BytesMut};
 
 use super::Stop;
 use super::authenticate::{Entry, authenticate};
@@ -12,10 +12,13 @@ use super::listener::Pass;
 use super::session::Session;
 use crate::error;
 use crate::gateway::Gateway;
+use crate::protocol::codec::Codec;
 use crate::protocol::handshake::{
     CACHING_SHA2_PASSWORD, Credentials, Greeting, NATIVE_PASSWORD, fresh_scramble,
 };
+use crate::protocol::proxy_header::ProxyHeader;
 use crate::protocol::{Capabilities, Malformed, Wire, frame};
+use crate::tenant::Origin;
 
 /// The server allows 64 KiB of connection attributes.
 const MAX_LOGIN_PACKET: usize = 68 * 1024;
@@ -29,19 +32,24 @@ pub async fn serve(pass: Pass, wire: Wire) {
     }
 }
 
-async fn log_in(pass: Pass, mut wire: Wire) -> Option<Box<Session>> {
+async fn log_in(mut pass: Pass, mut wire: Wire) -> Option<Box<Session>> {
+    if let Origin::Address(address) = pass.client.origin
+        && pass.gateway.settings.load().proxy_protocol_from.covers(address)
+        && let Some(source) = in_time(&pass, read_proxy_header(&mut wire)).await.ok()?.source
+    {
+        pass.relocate(source.into())?;
+        pass.client.attach().await;
+    }
     let (gateway, client) = (&pass.gateway, &pass.client);
-    let evicted = poll_fn(|_| if client.is_marked(Signal::CLOSE) { Poll::Ready(()) } else { Poll::Pending });
-    let outcome = tokio::select! {
-        biased;
-        outcome = handshake(gateway, client, &mut wire) => outcome,
-        () = evicted => Err(Stop::Closed),
-        () = tokio::time::sleep(gateway.settings.load().login_timeout) => Err(Stop::Closed),
-    };
-    match outcome {
-        Ok(entry) => {
+    match in_time(&pass, handshake(gateway, client, &mut wire)).await {
+        Ok((entry, codec)) => {
             pass.logged_in();
-            Session::open(pass, wire, entry).await
+            let mut session = Session::open(pass, wire, entry).await?;
+            // The OK that ends a login is the last packet without it.
+            if let Some(codec) = codec {
+                session.wire().compress(codec);
+            }
+            Some(session)
         }
         Err(Stop::Refused(refusal) | Stop::Closing(refusal)) => {
             gateway.metrics.count_login_failure(refusal.code);
@@ -53,22 +61,72 @@ async fn log_in(pass: Pass, mut wire: Wire) -> Option<Box<Session>> {
     }
 }
 
-async fn handshake(gateway: &Gateway, client: &Client, wire: &mut Wire) -> Result<Entry, Stop> {
+/// Gives up on a step of the login when the client is evicted or takes too long.
+async fn in_time<T>(pass: &Pass, step: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
+    let evicted =
+        poll_fn(|_| if pass.client.is_marked(Signal::CLOSE) { Poll::Ready(()) } else { Poll::Pending });
+    tokio::select! {
+        biased;
+        outcome = step => outcome,
+        () = evicted => Err(Stop::Closed),
+        () = tokio::time::sleep(pass.gateway.settings.load().login_timeout) => Err(Stop::Closed),
+    }
+}
+
+async fn read_proxy_header(wire: &mut Wire) -> Result<ProxyHeader, Stop> {
+    loop {
+        if let Some(header) = ProxyHeader::parse(&wire.input)? {
+            wire.input.advance(header.length);
+            return Ok(header);
+        }
+        wire.fill().await.map_err(|_| Stop::Closed)?;
+    }
+}
+
+async fn handshake(
+    gateway: &Gateway,
+    client: &Client,
+    wire: &mut Wire,
+) -> Result<(Entry, Option<Codec>), Stop> {
+    let tls = gateway.tls.load_full();
+    let mut transport = Capabilities::empty();
+    transport.set(Capabilities::SSL, tls.is_some());
+    transport.set(Capabilities::COMPRESS | Capabilities::ZSTD, gateway.settings.load().compression);
     let server = gateway.backend.facts.load().greeting.clone();
     let greeting = Greeting {
         connection_id: client.id,
         scramble: fresh_scramble(),
-        capabilities: server.capabilities - Capabilities::TRANSPORT,
+        capabilities: (server.capabilities - Capabilities::TRANSPORT) | transport,
         method: default_method(&server).to_vec(),
         ..server
     };
     wire.put(|p| greeting.write(p));
-    let packet = exchange(wire).await?;
-    let credentials = Credentials::parse_login(&packet, greeting.capabilities).map_err(bad_handshake)?;
+    let mut packet = exchange(wire).await?;
+    if Credentials::capabilities(&packet).map_err(bad_handshake)?.contains(Capabilities::SSL) {
+        let tls = tls.ok_or_else(|| bad_handshake(Malformed("login packet: TLS is not on offer")))?;
+        // Boxed, so that a plain login does not carry its memory.
+        Box::pin(wire.accept_tls(tls)).await.map_err(|error| {
+            tracing::debug!(%error, client = client.host(), "a TLS handshake failed");
+            gateway.metrics.count_login_failure(&error::BAD_HANDSHAKE);
+            Stop::Closed
+        })?;
+        packet = exchange(wire).await?;
+    }
+    let mut credentials = Credentials::parse_login(&packet, greeting.capabilities).map_err(bad_handshake)?;
+    let codec = chosen_codec(credentials.capabilities, &packet);
+    credentials.capabilities -= Capabilities::TRANSPORT;
     // A client that opens with another method than the greeting's may not have answered its scramble.
     let is_answered = credentials.method == greeting.method
         || credentials.method == NATIVE_PASSWORD && !credentials.answer.is_empty();
-    authenticate(gateway, client, wire, &credentials, greeting.scramble, is_answered).await
+    Ok((authenticate(gateway, client, wire, &credentials, greeting.scramble, is_answered).await?, codec))
+}
+
+/// As on MySQL, zlib wins if a client takes both. The zstd level is the last byte of the login packet.
+fn chosen_codec(capabilities: Capabilities, packet: &[u8]) -> Option<Codec> {
+    if capabilities.contains(Capabilities::COMPRESS) {
+        return Some(Codec::Zlib);
+    }
+    packet.last().filter(|_| capabilities.contains(Capabilities::ZSTD)).map(|&level| Codec::Zstd { level })
 }
 
 pub fn default_method(server: &Greeting) -> &'static [u8] {
@@ -84,7 +142,8 @@ pub async fn exchange(wire: &mut Wire) -> Result<BytesMut, Stop> {
     wire.flush().await.map_err(|_| Stop::Closed)?;
     loop {
         if let Some((length, sequence)) = frame::header(&wire.input) {
-            if sequence != wire.sequence {
+            // Under compression only the envelopes' numbers mean anything.
+            if sequence != wire.sequence && !wire.is_compressed() {
                 return Err(Stop::Closing(error::OUT_OF_ORDER.with("Got packets out of order")));
             }
             if length > MAX_LOGIN_PACKET {

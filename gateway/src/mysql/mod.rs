@@ -1,5 +1,6 @@
 //! The MySQL route: the port that applications connect to, and one task for each of their connections.
 
+pub mod access;
 mod authenticate;
 pub mod batch;
 pub mod client;

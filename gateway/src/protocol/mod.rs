@@ -2,12 +2,16 @@
 //! returns values, and answers bad bytes with [`Malformed`].
 
 pub mod capabilities;
+pub mod codec;
 pub mod ending;
+mod envelope;
 pub mod frame;
 pub mod handshake;
 pub mod parameters;
+pub mod proxy_header;
 pub mod response;
 pub mod rows;
+pub mod tls;
 pub mod wire;
 
 pub use capabilities::Capabilities;

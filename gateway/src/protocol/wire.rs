@@ -1,13 +1,20 @@
-//! A socket with its two buffers. Nothing here has a time limit: callers set their own.
+//! A socket with its two buffers, which hold plain frames whether or not TLS and compression lie below.
+//! Nothing here has a time limit: callers set their own.
 
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 
 use bytes::{Buf, BytesMut};
+use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, ServerConfig};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
 
+use super::codec::Codec;
+use super::envelope::Envelopes;
 use super::frame::{self, HEADER, MAX_PAYLOAD};
 
 pub trait Transport: AsyncRead + AsyncWrite + Unpin + Send + Sync {}
@@ -24,22 +31,103 @@ pub struct Wire {
     written: usize,
     /// The number of the next frame, in either direction.
     pub sequence: u8,
+    is_encrypted: bool,
+    /// TLS or compression has taken output that the socket has not.
+    is_flushing: bool,
+    compression: Option<Box<Compression>>,
+}
+
+struct Compression {
+    envelopes: Envelopes,
+    /// The envelope being sent.
+    output: Vec<u8>,
+    written: usize,
 }
 
 impl Wire {
     pub fn new(stream: Stream, usual_size: usize) -> Self {
-        Self { stream, usual_size, input: BytesMut::new(), output: Vec::new(), written: 0, sequence: 0 }
+        Self {
+            stream,
+            usual_size,
+            input: BytesMut::new(),
+            output: Vec::new(),
+            written: 0,
+            sequence: 0,
+            is_encrypted: false,
+            is_flushing: false,
+            compression: None,
+        }
     }
 
-    /// Reads once. The peer's closing is an error.
-    pub fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if self.input.capacity() - self.input.len() < self.usual_size / 2 {
-            self.input.reserve(self.usual_size);
+    /// Shakes hands as the server. What has been read already counts as the start of that, never as frames.
+    pub async fn accept_tls(&mut self, config: Arc<ServerConfig>) -> io::Result<()> {
+        let (early, mut fed) = (std::mem::take(&mut self.input), Ok(()));
+        let handshake = TlsAcceptor::from(config).accept_with(self.take_stream(), |tls| {
+            let mut early = &early[..];
+            while fed.is_ok() && !early.is_empty() {
+                fed = match tls.read_tls(&mut early) {
+                    Ok(1..) => tls.process_new_packets().map(drop).map_err(io::Error::other),
+                    _ => Err(io::ErrorKind::InvalidData.into()),
+                };
+            }
+        });
+        fed?;
+        (self.stream, self.is_encrypted) = (Box::new(handshake.await?), true);
+        Ok(())
+    }
+
+    /// Shakes hands as the client.
+    pub async fn connect_tls(
+        &mut self,
+        config: Arc<ClientConfig>,
+        name: ServerName<'static>,
+    ) -> io::Result<()> {
+        if !self.input.is_empty() {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "plain text came before the TLS handshake",
+            ));
         }
-        Poll::Ready(match ready!(pin!(self.stream.read_buf(&mut self.input)).poll(cx))? {
-            0 => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed")),
-            _ => Ok(()),
-        })
+        let handshake = TlsConnector::from(config).connect(name, self.take_stream());
+        (self.stream, self.is_encrypted) = (Box::new(handshake.await?), true);
+        Ok(())
+    }
+
+    /// Leaves a stream that reads as closed.
+    fn take_stream(&mut self) -> Stream {
+        std::mem::replace(&mut self.stream, Box::new(tokio::io::empty()))
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.is_encrypted
+    }
+
+    /// Applies to all that is still queued, in either direction.
+    pub fn compress(&mut self, codec: Codec) {
+        let envelopes = Envelopes::new(codec, std::mem::take(&mut self.input));
+        self.compression = Some(Box::new(Compression { envelopes, output: Vec::new(), written: 0 }));
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.compression.is_some()
+    }
+
+    /// Adds to the input once. The peer's closing is an error.
+    pub fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some(Compression { envelopes, .. }) = self.compression.as_deref_mut() else {
+            return poll_read(&mut self.stream, &mut self.input, self.usual_size, cx);
+        };
+        if self.input.is_empty() && self.input.try_reclaim(2 * self.usual_size) {
+            self.input = BytesMut::new();
+        }
+        // Unpacking can go on for long with no read, which is where a task would otherwise yield.
+        let turn = ready!(tokio::task::coop::poll_proceed(cx));
+        while !envelopes.unpack(&mut self.input)? {
+            let size = envelopes.expected().max(self.usual_size);
+            ready!(poll_read(&mut self.stream, &mut envelopes.received, size, cx))?;
+        }
+        turn.made_progress();
+        Poll::Ready(Ok(()))
     }
 
     pub async fn fill(&mut self) -> io::Result<()> {
@@ -96,23 +184,34 @@ impl Wire {
     }
 
     pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        while self.written < self.output.len() {
-            match ready!(Pin::new(&mut self.stream).poll_write(cx, &self.output[self.written..]))? {
-                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                count => self.written += count,
-            }
+        match self.compression.as_deref_mut() {
+            None => ready!(poll_write(&mut self.stream, &self.output, &mut self.written, cx))?,
+            Some(Compression { envelopes, output, written }) => loop {
+                self.is_flushing = true;
+                ready!(poll_write(&mut self.stream, output, written, cx))?;
+                (*output, *written) = (Vec::new(), 0);
+                if self.written == self.output.len() {
+                    break;
+                }
+                let turn = ready!(tokio::task::coop::poll_proceed(cx));
+                self.written += envelopes.pack(&self.output[self.written..], self.input.len(), output);
+                turn.made_progress();
+            },
         }
         self.discard_output();
-        Pin::new(&mut self.stream).poll_flush(cx)
+        let flushed = Pin::new(&mut self.stream).poll_flush(cx);
+        self.is_flushing = flushed.is_pending();
+        flushed
     }
 
     pub async fn flush(&mut self) -> io::Result<()> {
         poll_fn(|cx| self.poll_flush(cx)).await
     }
 
-    /// How much queued output the peer has yet to take.
+    /// Roughly how much queued output the peer has yet to take. Zero only if there is none.
     pub fn unsent(&self) -> usize {
-        self.output.len() - self.written
+        let packed = self.compression.as_ref().map_or(0, |packed| packed.output.len() - packed.written);
+        self.output.len() - self.written + packed + usize::from(self.is_flushing)
     }
 
     pub fn discard_output(&mut self) {
@@ -122,4 +221,43 @@ impl Wire {
             self.output = Vec::new();
         }
     }
+}
+
+impl Drop for Wire {
+    /// Ends TLS in order if that is possible at once. Drivers then report a lost connection, not a TLS fault.
+    fn drop(&mut self) {
+        if self.is_encrypted {
+            let _ = Pin::new(&mut self.stream).poll_shutdown(&mut Context::from_waker(Waker::noop()));
+        }
+    }
+}
+
+fn poll_read(
+    stream: &mut Stream,
+    buffer: &mut BytesMut,
+    size: usize,
+    cx: &mut Context<'_>,
+) -> Poll<io::Result<()>> {
+    if buffer.capacity() - buffer.len() < size / 2 {
+        buffer.reserve(size);
+    }
+    Poll::Ready(match ready!(pin!(stream.read_buf(buffer)).poll(cx))? {
+        0 => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the connection was closed")),
+        _ => Ok(()),
+    })
+}
+
+fn poll_write(
+    stream: &mut Stream,
+    bytes: &[u8],
+    written: &mut usize,
+    cx: &mut Context<'_>,
+) -> Poll<io::Result<()>> {
+    while *written < bytes.len() {
+        match ready!(Pin::new(&mut *stream).poll_write(cx, &bytes[*written..]))? {
+            0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+            count => *written += count,
+        }
+    }
+    Poll::Ready(Ok(()))
 }

@@ -17,7 +17,7 @@ use super::demo::Demo;
 use super::listeners::{Listeners, remove_stale_socket};
 use super::logging::Logging;
 use super::mariadb::PrivateServer;
-use super::{DataDirectory, ServeOptions};
+use super::{DataDirectory, ServeOptions, certificate};
 use crate::control::server::{Lack, Server};
 use crate::control::{Control, Registry};
 use crate::gateway::Gateway;
@@ -92,6 +92,7 @@ impl Process {
     async fn start(&mut self) -> anyhow::Result<Planes> {
         let (data, config) = (&self.data, &self.config);
         let listeners = Listeners::open(config).await?;
+        let tls = certificate::load(data, &config.mysql)?;
         let tokens = data.tokens()?;
         let registry =
             Registry::open(&data.file("control.db"), &data.file("master.key"), config.plans.clone()).await?;
@@ -110,7 +111,7 @@ impl Process {
                 server.ready().await?
             }
         };
-        let server = Server::new(address.clone(), admin.clone(), config.backend.connect_timeout);
+        let server = Server::new(address.clone(), admin.clone(), &config.backend);
         for Lack { privileges, purpose } in server.admin().await?.lacking_privileges().await? {
             warn!(
                 "backend account `{}` lacks {} ON *.*, needed {purpose}",
@@ -122,6 +123,7 @@ impl Process {
         let (ban_sender, bans) = mpsc::unbounded_channel();
         let gateway =
             Gateway::start(address.clone(), admin, &config.mysql, &config.backend, ban_sender).await?;
+        gateway.tls.store(tls);
         let control = Arc::new(Control::new(registry, server.clone(), gateway.clone()));
         control.sweep().await?;
         let demo = if self.options.demo { Some(Demo::set_up(data, &control, &server).await?) } else { None };
@@ -141,7 +143,9 @@ impl Process {
     async fn reload(&mut self, gateway: &Gateway, control: &Control) {
         let loaded = async {
             let config = self.options.load_config(&self.data)?;
+            let tls = certificate::load(&self.data, &config.mysql)?;
             control.set_plans(config.plans.clone()).await?;
+            gateway.tls.store(tls);
             anyhow::Ok(config)
         };
         match loaded.await {

@@ -3,6 +3,7 @@
 //! Everything here runs on one small runtime, apart from the relay's threads, so that no administrative
 //! work delays a statement.
 
+mod certificate;
 mod data_directory;
 mod demo;
 mod lifecycle;

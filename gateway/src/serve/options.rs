@@ -38,6 +38,11 @@ impl ServeOptions {
         if let Some(url) = self.backend.as_deref().filter(|url| !url.is_empty()) {
             config.backend.url = Some(url.parse().context("--backend or FAIRGATE_BACKEND")?);
         }
+        let Config { mysql, backend, .. } = &mut config;
+        let paths = [&mut mysql.socket, &mut mysql.tls_certificate, &mut mysql.tls_key, &mut backend.tls_ca];
+        for path in paths.into_iter().flatten() {
+            *path = data.path().join(&path);
+        }
         Ok(config)
     }
 }

@@ -150,6 +150,17 @@ impl Client {
         Ok(self.read_answers(self.protocol)?.remove(0))
     }
 
+    /// Loads `content` into `t(v)` as the file `name`, and returns the rows affected.
+    #[track_caller]
+    pub fn load_local(&mut self, name: &str, content: &str, packet_size: usize) -> u64 {
+        self.start(format!("LOAD DATA LOCAL INFILE '{name}' INTO TABLE t(v)"));
+        assert_eq!(self.packets.read().expect("a request for the file"), [b"\xFB", name.as_bytes()].concat());
+        for packet in content.as_bytes().chunks(packet_size).chain([&[][..]]) {
+            self.packets.write(packet).expect("an open connection");
+        }
+        self.read_end().expect("the file is loaded").affected_rows
+    }
+
     pub fn read_end(&mut self) -> Result<End> {
         Ok(End::parse(&self.packets.read()?))
     }

@@ -1,14 +1,16 @@
 //! The handshake and COM_CHANGE_USER.
 
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 
 use mysql_common::auth::plugins::caching_sha2_password::scramble_sha256;
 use mysql_common::auth::plugins::mysql_native_password::scramble_native;
 use mysql_common::io::{BufMutExt, ParseBuf};
 
-use super::{Capability, Client, Command, End, Packets, Result, ServerError};
+use super::{Capability, Client, Command, End, Packets, Result, ServerError, frame};
 
 const UTF8MB4_GENERAL_CI: u8 = 45;
+const ZSTD_LEVEL: u8 = 3;
 
 const USUAL_CAPABILITIES: Capability = Capability::CLIENT_LONG_PASSWORD
     .union(Capability::CLIENT_LONG_FLAG)
@@ -60,6 +62,10 @@ pub struct Login {
     pub collation: u8,
     /// The authentication plugin to open with, instead of the greeting's.
     pub plugin: Option<String>,
+    /// The certificates to trust, if the login uses TLS.
+    pub ca: Option<PathBuf>,
+    /// Sent before the greeting, as a load balancer's PROXY header is.
+    pub preamble: Vec<u8>,
 }
 
 impl Login {
@@ -73,6 +79,8 @@ impl Login {
             capabilities: USUAL_CAPABILITIES,
             collation: UTF8MB4_GENERAL_CI,
             plugin: None,
+            ca: None,
+            preamble: Vec::new(),
         }
     }
 
@@ -100,6 +108,14 @@ impl Login {
         Self { plugin: Some(plugin.into()), ..self.clone() }
     }
 
+    pub fn tls(&self, ca: &Path) -> Self {
+        Self { ca: Some(ca.into()), ..self.with(Capability::CLIENT_SSL) }
+    }
+
+    pub fn preamble(&self, bytes: &[u8]) -> Self {
+        Self { preamble: bytes.into(), ..self.clone() }
+    }
+
     #[track_caller]
     pub fn connect(&self) -> Client {
         match self.try_connect() {
@@ -119,11 +135,17 @@ impl Login {
 
     pub fn try_connect(&self) -> Result<Client> {
         let mut packets = Packets::connect(self.address)?;
+        packets.write_raw(&self.preamble)?;
         let greeting = Greeting::read(&mut packets)?;
-        packets.write(&self.response(&greeting))?;
+        let response = self.response(&greeting);
+        if let Some(ca) = &self.ca {
+            packets.start_tls(&frame(1, &response[..32]), ca)?;
+        }
+        packets.write(&response)?;
         let capabilities = self.agreed(&greeting);
         let mut client = Client::new(packets, greeting, capabilities);
         client.authenticate(self)?;
+        client.packets.compress(capabilities);
         Ok(client)
     }
 
@@ -140,6 +162,9 @@ impl Login {
             payload.extend(with_nul(database));
         }
         payload.extend(with_nul(plugin));
+        if self.agreed(greeting).contains(Capability::CLIENT_ZSTD_COMPRESSION_ALGORITHM) {
+            payload.push(ZSTD_LEVEL);
+        }
         payload
     }
 
@@ -192,6 +217,9 @@ impl Client {
                     self.packets.write(&login.proof(&plugin, self.scramble()))?;
                 }
                 [1, FAST_AUTH_PASSED] => {}
+                [1, FULL_AUTH_NEEDED] if self.capabilities.contains(Capability::CLIENT_SSL) => {
+                    self.packets.write(&with_nul(&login.password).collect::<Vec<_>>())?;
+                }
                 [1, FULL_AUTH_NEEDED] => self.packets.write(&[SEND_PUBLIC_KEY])?,
                 [1, key @ ..] => {
                     let mask = self.scramble()[..20].iter().cycle();

@@ -1,10 +1,9 @@
 //! A blocking MySQL client that shows and controls what drivers hide: capability flags, packets, sequence
 //! numbers and status bits. It shares no code with the gateway, so that one mistake cannot hide another.
-//!
-//! It speaks neither TLS nor compression.
 
 mod answer;
 mod client;
+mod link;
 mod login;
 mod packet;
 mod statement;

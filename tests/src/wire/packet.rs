@@ -1,9 +1,12 @@
 //! Packet framing, with the sequence numbers checked as strictly as the strictest driver does.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::net::{SocketAddr, TcpStream};
+use std::path::Path;
 use std::time::Duration;
 
+use super::Capability;
+use super::link::Link;
 use crate::PATIENCE;
 
 /// A packet of this length is continued by the next one.
@@ -63,7 +66,7 @@ pub fn frame(sequence: u8, payload: &[u8]) -> Vec<u8> {
 }
 
 pub struct Packets {
-    stream: BufReader<TcpStream>,
+    stream: BufReader<Link>,
     /// The number of the next packet, in either direction.
     pub sequence: u8,
 }
@@ -77,16 +80,32 @@ impl Packets {
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        Ok(Self { stream: BufReader::new(stream), sequence: 0 })
+        Ok(Self { stream: BufReader::new(Link::new(stream)), sequence: 0 })
     }
 
     pub fn socket(&self) -> &TcpStream {
-        self.stream.get_ref()
+        &self.stream.get_ref().stream.socket
+    }
+
+    /// Sends the framed `request` for TLS, and shakes hands with a peer that `ca` vouches for.
+    pub fn start_tls(&mut self, request: &[u8], ca: &Path) -> Result<()> {
+        self.sequence += 1;
+        Ok(self.stream.get_mut().start_tls(request, ca)?)
+    }
+
+    /// Takes up the compression that `agreed` names, if any.
+    pub(super) fn compress(&mut self, agreed: Capability) {
+        let algorithms = [Capability::CLIENT_COMPRESS, Capability::CLIENT_ZSTD_COMPRESSION_ALGORITHM];
+        self.stream.get_mut().compression = algorithms.into_iter().find(|flag| agreed.contains(*flag));
     }
 
     /// Writes `bytes` as they are, in one system call if they fit.
     pub fn write_raw(&mut self, bytes: &[u8]) -> Result<()> {
-        Ok(self.stream.get_mut().write_all(bytes)?)
+        let link = self.stream.get_mut();
+        if self.sequence == 0 {
+            link.sequence = 0;
+        }
+        Ok(link.send(bytes)?)
     }
 
     /// Writes a payload of any length.
@@ -110,7 +129,8 @@ impl Packets {
             payload.resize(start + length, 0);
             self.stream.read_exact(&mut payload[start..])?;
             // An error that announces a disconnection answers no command, and is numbered 0.
-            if (header[3], payload.first()) != (0, Some(&0xFF)) {
+            if (header[3], payload.first()) != (0, Some(&0xFF)) && self.stream.get_ref().compression.is_none()
+            {
                 let beginning = payload[..payload.len().min(200)].escape_ascii();
                 assert_eq!(header[3], self.sequence, "the sequence number of {beginning}");
             }

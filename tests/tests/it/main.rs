@@ -12,3 +12,4 @@ mod pool;
 mod separation;
 mod serve;
 mod tenants;
+mod transport;

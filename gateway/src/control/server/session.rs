@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fairgate_config::BackendAddress;
+use fairgate_config::{BackendAddress, BackendSettings, BackendTls};
 use secrecy::ExposeSecret;
-use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError};
+use sqlx::mysql::{MySqlConnectOptions, MySqlDatabaseError, MySqlSslMode};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, MySqlConnection, Row};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
@@ -28,22 +28,27 @@ pub struct Server {
     address: BackendAddress,
     admin: Account,
     connect_timeout: Duration,
+    tls: BackendTls,
+    tls_ca: Option<std::path::PathBuf>,
     slots: Arc<Semaphore>,
 }
 
 impl Server {
-    pub fn new(address: BackendAddress, admin: Account, connect_timeout: Duration) -> Self {
+    pub fn new(address: BackendAddress, admin: Account, settings: &BackendSettings) -> Self {
         Self {
+            tls: settings.tls_towards(&address),
+            tls_ca: settings.tls_ca.clone(),
             address,
             admin,
-            connect_timeout,
+            connect_timeout: settings.connect_timeout,
             slots: Arc::new(Semaphore::new(CONTROL_CONNECTIONS as usize)),
         }
     }
 
     pub async fn admin(&self) -> Result<Session> {
         let session = self.log_in(&self.admin).await;
-        session.map_err(|error| error.during(format!("cannot use the backend at {}", self.address)))
+        let how = if self.tls == BackendTls::Off { "" } else { " over TLS (see backend.tls)" };
+        session.map_err(|error| error.during(format!("cannot use the backend at {}{how}", self.address)))
     }
 
     pub async fn log_in(&self, account: &Account) -> Result<Session> {
@@ -51,6 +56,14 @@ impl Server {
             BackendAddress::Tcp { host, port } => MySqlConnectOptions::new().host(host).port(*port),
             BackendAddress::Unix(path) => MySqlConnectOptions::new().socket(path),
         };
+        options = options.ssl_mode(match self.tls {
+            BackendTls::Off => MySqlSslMode::Disabled,
+            BackendTls::Unverified => MySqlSslMode::Required,
+            BackendTls::Auto | BackendTls::Verify => MySqlSslMode::VerifyIdentity,
+        });
+        if let Some(file) = &self.tls_ca {
+            options = options.ssl_ca(file);
+        }
         if !account.password.expose_secret().is_empty() {
             options = options.password(account.password.expose_secret());
         }

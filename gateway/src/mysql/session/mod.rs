@@ -117,7 +117,8 @@ impl Session {
     /// The part of a login that a change of user shares. Any failure closes the connection.
     async fn enter(&mut self, database: &[u8]) -> Result<(), Stop> {
         self.publish_identity();
-        if let Err(refusal) = self.budget.seat(&self.client) {
+        let secured = super::access::check_transport(&self.tenant.limits, self.client.origin, &self.wire);
+        if let Err(refusal) = secured.and_then(|()| self.budget.seat(&self.client)) {
             self.gateway.metrics.count_login_failure(refusal.code);
             return Err(Stop::Closing(refusal));
         }
@@ -139,6 +140,10 @@ impl Session {
         }
         self.gateway.metrics.logins.inc();
         Ok(())
+    }
+
+    pub fn wire(&mut self) -> &mut Wire {
+        &mut self.wire
     }
 
     pub async fn run(&mut self) {

@@ -49,7 +49,7 @@ impl PrivateServer {
         let admin = Account { user: "fairgate".into(), password: random_text(32).into() };
         let launcher = Launcher::new(data, admin.clone(), settings.max_connections + SPARE_CONNECTIONS)?;
         let address = BackendAddress::Unix(launcher.socket()?);
-        let server = Server::new(address.clone(), admin.clone(), settings.connect_timeout);
+        let server = Server::new(address.clone(), admin.clone(), settings);
         let mut supervisor = Supervisor { launcher, server, child: None };
 
         let (report, first_start) = oneshot::channel();

@@ -1,7 +1,7 @@
 //! Payloads that span packets, commands that share a segment, and the file transfer of LOAD DATA LOCAL.
 
 use fairgate_tests::wire::{Capability, Command, Execute, MAX_PAYLOAD, Param, frame};
-use fairgate_tests::{Client, Protocol, Scratch};
+use fairgate_tests::{Protocol, Scratch};
 
 use super::case::{each_way, each_way_and_protocol};
 
@@ -91,16 +91,6 @@ fn commands_in_one_segment_are_answered_in_order() {
     });
 }
 
-/// Returns the rows affected.
-fn load(client: &mut Client, name: &str, content: &str, packet_size: usize) -> u64 {
-    client.start(format!("LOAD DATA LOCAL INFILE '{name}' INTO TABLE t(v)"));
-    assert_eq!(client.packets.read().unwrap(), [b"\xFB", name.as_bytes()].concat());
-    for packet in content.as_bytes().chunks(packet_size).chain([&[][..]]) {
-        client.packets.write(packet).unwrap();
-    }
-    client.read_end().unwrap().affected_rows
-}
-
 #[test]
 fn load_data_local_takes_the_file_from_the_client() {
     let content: String = (1..=100_000).map(|n| format!("{n}\n")).collect();
@@ -109,10 +99,10 @@ fn load_data_local_takes_the_file_from_the_client() {
     let decoy = scratch.write("rows.txt", "-1\n").display().to_string();
     each_way(|case| {
         let mut a = case.connect(&case.login.with(Capability::CLIENT_LOCAL_FILES));
-        assert_eq!(load(&mut a, "rows.txt", &content, 1 << 20), 100_000);
-        assert_eq!(load(&mut a, &decoy, "", 1), 0);
+        assert_eq!(a.load_local("rows.txt", &content, 1 << 20), 100_000);
+        assert_eq!(a.load_local(&decoy, "", 1), 0);
         // More than 256 packets, so the sequence number wraps.
-        assert_eq!(load(&mut a, &decoy, &content, 1_000), 100_000);
+        assert_eq!(a.load_local(&decoy, &content, 1_000), 100_000);
         assert_eq!(a.line("SELECT v FROM t WHERE id=1"), "10");
         assert_eq!(case.root().line("SELECT COUNT(*), SUM(v) FROM t WHERE id>3"), "200000|10000100000");
     });
