@@ -142,7 +142,6 @@ pub async fn exchange(wire: &mut Wire) -> Result<BytesMut, Stop> {
     wire.flush().await.map_err(|_| Stop::Closed)?;
     loop {
         if let Some((length, sequence)) = frame::header(&wire.input) {
-            // Under compression only the envelopes' numbers mean anything.
             if sequence != wire.sequence && !wire.is_compressed() {
                 return Err(Stop::Closing(error::OUT_OF_ORDER.with("Got packets out of order")));
             }

@@ -108,6 +108,7 @@ impl Wire {
         self.compression = Some(Box::new(Compression { envelopes, output: Vec::new(), written: 0 }));
     }
 
+    /// If so, frames' numbers mean nothing: drivers reset them whenever they send an envelope.
     pub fn is_compressed(&self) -> bool {
         self.compression.is_some()
     }

@@ -99,7 +99,7 @@ impl Session {
                 }
             };
             let expected = std::mem::replace(&mut self.wire.sequence, sequence.wrapping_add(1));
-            if sequence != expected {
+            if sequence != expected && !self.wire.is_compressed() {
                 return Err(Stop::Closing(error::OUT_OF_ORDER.with("Got packets out of order")));
             }
             total += length;
