@@ -22,23 +22,40 @@ const WORKLOADS: [(&str, &str); 4] = [
     ("read-write transaction", "oltp_read_write --db-ps-mode=auto"),
 ];
 
+/// HAProxy cannot end either of these for MySQL, so through it the server does that work.
+const LAYERS: [(&str, &str); 2] = [("TLS", "--mysql-ssl=on"), ("zlib", "--mysql-compression=on")];
+const LAYER_CLIENTS: u32 = 32;
+
 pub fn run(settings: &Settings) {
-    let rig = Rig::start(settings);
-    sysbench(&rig.direct, "oltp_read_write prepare");
+    let rig = &Rig::start(settings);
+    sysbench(rig, &rig.direct, "oltp_read_write prepare");
     rig.direct.connect().run("ANALYZE TABLE sbtest1, sbtest2");
-    let workloads = WORKLOADS.into_iter().flat_map(|(name, workload)| {
-        CLIENTS.map(|clients| Workload {
+    let row = |name: &str, workload: &str, clients| {
+        let arguments = format!("{workload} --threads={clients}");
+        Workload {
             label: format!("{name}, {clients} at once"),
             run: move |login: &Login, seconds| {
-                statements(&sysbench(login, &format!("{workload} --threads={clients} --time={seconds} run")))
+                statements(&sysbench(rig, login, &format!("{arguments} --time={seconds} run")))
             },
+        }
+    };
+    let plain = WORKLOADS
+        .into_iter()
+        .flat_map(|(name, workload)| CLIENTS.map(|clients| row(name, workload, clients)));
+    let layered = LAYERS.into_iter().flat_map(|(layer, option)| {
+        [WORKLOADS[0], WORKLOADS[2]].map(|(name, workload)| {
+            row(&format!("{name}, {layer}"), &format!("{workload} {option}"), LAYER_CLIENTS)
         })
     });
-    compare(&rig, settings, "statement", workloads);
+    compare(rig, settings, "statement", plain.chain(layered));
 }
 
-fn sysbench(login: &Login, arguments: &str) -> String {
-    fairgate_tests::run(login.sysbench().args(DATA.split(' ')).args(arguments.split(' ')), "").success()
+fn sysbench(rig: &Rig, login: &Login, arguments: &str) -> String {
+    fairgate_tests::run(
+        login.sysbench().current_dir(rig.folder()).args(DATA.split(' ')).args(arguments.split(' ')),
+        "",
+    )
+    .success()
 }
 
 /// Reads a line like `queries: 51200 (10238.11 per sec.)`.

@@ -1,8 +1,11 @@
 //! One server, and the peers through which clients reach the same database on it, all over TCP.
 
+use std::path::Path;
 use std::time::Duration;
 
-use fairgate_tests::{Gateway, Login, Process, Scratch, Server, eventually, free_address, program};
+use fairgate_tests::{
+    Certificate, Gateway, Login, Process, Scratch, Server, eventually, free_address, program,
+};
 
 use crate::settings::Settings;
 
@@ -40,17 +43,25 @@ pub struct Rig {
     /// Reaches the database with no proxy, to load data.
     pub direct: Login,
     pub server: Server,
-    _scratch: Scratch,
+    scratch: Scratch,
+    _certificate: Certificate,
 }
 
 impl Rig {
     pub fn start(settings: &Settings) -> Self {
-        let (server, scratch) = (start_server(), Scratch::create());
+        let (certificate, scratch) = (Certificate::issue("127.0.0.1"), Scratch::create());
+        let Certificate { ca, file, key, .. } = &certificate;
+        for (from, name) in [(ca, "cacert.pem"), (file, "client-cert.pem"), (key, "client-key.pem")] {
+            std::fs::copy(from, scratch.join(name)).expect("a copy of the certificate");
+        }
+        let tls = certificate.server_options();
+        let server = Server::with_options(&[SERVER_OPTIONS, &tls.each_ref().map(String::as_str)].concat());
+        let config = format!("[mysql]\ntls_certificate = {file:?}\ntls_key = {key:?}");
         let direct = server.create_account("direct").database(Some(DATABASE));
         let start_peer = |name: &String| {
             let (login, proxy) = match name.as_str() {
                 "fairgate" => {
-                    let gateway = Gateway::setup().backend(&server.url()).start();
+                    let gateway = Gateway::setup().backend(&server.url()).config(&config).start();
                     (gateway.create_tenant(DATABASE), Proxy::Fairgate(Box::new(gateway)))
                 }
                 "haproxy" => start_haproxy(&direct, &scratch),
@@ -65,7 +76,12 @@ impl Rig {
             &format!("CREATE DATABASE IF NOT EXISTS {DATABASE}"),
             &format!("GRANT ALL ON {DATABASE}.* TO direct"),
         ]);
-        Self { peers, direct, server, _scratch: scratch }
+        Self { peers, direct, server, scratch, _certificate: certificate }
+    }
+
+    /// Holds the certificates under the names that sysbench insists on.
+    pub fn folder(&self) -> &Path {
+        self.scratch.path()
     }
 }
 
