@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use dashmap::DashMap;
@@ -41,7 +41,7 @@ pub struct Gateway {
     directory: ArcSwap<Directory>,
     bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     relay: Handle,
-    acceptors: parking_lot::Mutex<tokio::task::JoinSet<()>>,
+    pub(crate) acceptors: parking_lot::Mutex<tokio::task::JoinSet<()>>,
     descriptors: u64,
     pub(crate) is_stopping: watch::Sender<bool>,
 }
@@ -220,23 +220,6 @@ impl Gateway {
         self.metrics.render(self.backend.is_up(), self.pool.usage(), tenants)
     }
 
-    /// Stops accepting, lets open transactions end within the drain timeout, and closes every connection.
-    pub async fn shut_down(&self) {
-        self.is_stopping.send_replace(true);
-        let mut acceptors = std::mem::take(&mut *self.acceptors.lock());
-        acceptors.shutdown().await;
-        let drain_timeout = self.settings.load().drain_timeout;
-        for (signal, patience) in [(Signal::DRAIN, drain_timeout), (Signal::CLOSE, Duration::from_secs(2))] {
-            let deadline = Instant::now() + patience;
-            while self.doorway.count() > 0 && Instant::now() < deadline {
-                // Again and again, for those that were still logging in.
-                self.for_each_client(|client| client.signal(signal));
-                tokio::time::sleep(Duration::from_millis(20)).await;
-            }
-        }
-        self.pool.close_idle(|_| true);
-    }
-
     pub(crate) fn all_budgets(&self) -> Vec<Arc<Budget>> {
         self.budgets.iter().map(|budget| budget.clone()).collect()
     }
@@ -297,7 +280,8 @@ fn current<'a>(directory: &'a Directory, login: &Login) -> Option<&'a Arc<Login>
 /// A tenth of the server's connections, and at least two, stay free for the DBA and for those still closing.
 pub(crate) fn pool_size(backend: &Backend) -> u32 {
     let server = backend.facts.load().max_connections;
+    let ceded = backend.ceded.load(std::sync::atomic::Ordering::Relaxed);
     let total =
         backend.connector.settings.load().max_connections.min(server.saturating_sub((server / 10).max(2)));
-    total.saturating_sub(CONTROL_CONNECTIONS + ADMIN_CONNECTIONS).max(1)
+    total.saturating_sub(CONTROL_CONNECTIONS + ADMIN_CONNECTIONS).max(1).saturating_sub(ceded)
 }

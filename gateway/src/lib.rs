@@ -12,6 +12,7 @@ mod admission;
 mod backend;
 pub mod cli;
 pub mod control;
+mod drain;
 mod error;
 pub mod gateway;
 pub mod http;

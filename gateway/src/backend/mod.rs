@@ -11,7 +11,7 @@ mod tls;
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 pub use admin::AdminLink;
@@ -84,6 +84,8 @@ pub struct Backend {
     /// Kept free of slow queries, so that KILL is prompt.
     pub watch: AdminLink,
     pub catalogs: AdminLink,
+    /// The part of the pool that is left to the other process during a takeover.
+    pub ceded: AtomicU32,
     is_up: AtomicBool,
 }
 
@@ -97,7 +99,7 @@ impl Backend {
         let watch = AdminLink::new(connector.clone(), admin.clone());
         let catalogs = AdminLink::new(connector.clone(), admin);
         let facts = ArcSwap::from_pointee(Facts::load(&watch, 0).await?);
-        Ok(Self { connector, facts, watch, catalogs, is_up: AtomicBool::new(true) })
+        Ok(Self { connector, facts, watch, catalogs, ceded: AtomicU32::new(0), is_up: AtomicBool::new(true) })
     }
 
     pub fn is_up(&self) -> bool {

@@ -22,4 +22,5 @@ pub use adopt::Adoption;
 pub use error::ControlError;
 pub use plane::{Control, TenantChange};
 pub use provision::NewTenant;
+pub use record::BanRecord;
 pub use registry::{Entry, Registry};

@@ -53,6 +53,11 @@ impl Control {
         Self { registry: Mutex::new(registry), server: Mutex::new(server), gateway }
     }
 
+    /// Waits for the operations under way, and holds up all others until the result is dropped.
+    pub async fn freeze(&self) -> impl Sized {
+        (self.server.lock().await, self.registry.lock().await)
+    }
+
     pub async fn tenants(&self) -> Vec<Entry> {
         self.registry.lock().await.entries().cloned().collect()
     }

@@ -2,10 +2,12 @@
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::fd::{IntoRawFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::control::secret::{random_text, write_private};
@@ -26,12 +28,6 @@ pub struct Endpoints {
     pub http: String,
 }
 
-/// Held by the gateway that uses the directory. The system lets go of it however the process ends.
-pub struct Lock {
-    _file: File,
-    endpoints: PathBuf,
-}
-
 impl DataDirectory {
     pub fn at(path: &Path) -> anyhow::Result<Self> {
         Ok(Self(std::path::absolute(path).context("cannot resolve the data directory")?))
@@ -45,12 +41,31 @@ impl DataDirectory {
         self.0.join(name)
     }
 
+    /// The path by which this process reaches a socket here. A socket's address holds only about 100 bytes.
+    pub(super) fn socket(&self, name: &str) -> anyhow::Result<PathBuf> {
+        static DESCRIPTOR: OnceLock<Option<i32>> = OnceLock::new();
+        let path = self.file(name);
+        if std::os::unix::net::SocketAddr::from_pathname(&path).is_ok() {
+            return Ok(path);
+        }
+        // A process has one data directory, which stays open for good.
+        let descriptor = DESCRIPTOR.get_or_init(|| File::open(&self.0).ok().map(File::into_raw_fd));
+        let alias = descriptor.map(|number| PathBuf::from(format!("/proc/self/fd/{number}")));
+        let too_long = || format!("{} is too long for a socket; choose a shorter --data", path.display());
+        Ok(alias.filter(|alias| alias.is_dir()).with_context(too_long)?.join(name))
+    }
+
+    pub(super) fn takeover_socket(&self) -> anyhow::Result<PathBuf> {
+        self.socket("takeover.sock")
+    }
+
     pub(super) fn config(&self) -> PathBuf {
         self.file("fairgate.toml")
     }
 
-    /// Creates the directory if need be, and makes it private.
-    pub(super) fn lock(&self) -> anyhow::Result<Lock> {
+    /// Creates the directory if need be, and makes it private. `None` if another gateway holds the lock.
+    /// The system lets go of that however the process ends.
+    pub(super) fn lock(&self) -> anyhow::Result<Option<OwnedFd>> {
         let path = self.0.display();
         let unusable = || format!("cannot use {path} as the data directory; choose another with --data");
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0).with_context(unusable)?;
@@ -62,17 +77,12 @@ impl DataDirectory {
         let file = File::create(self.file("fairgate.lock")).with_context(unusable)?;
         match file.try_lock() {
             Ok(()) => {}
-            Err(TryLockError::WouldBlock) => {
-                bail!(
-                    "{path} is in use by another fairgate; stop that one, or choose another directory with --data"
-                )
-            }
+            Err(TryLockError::WouldBlock) => return Ok(None),
             Err(TryLockError::Error(error)) => return Err(error).with_context(unusable),
         }
-        let lock = Lock { _file: file, endpoints: self.file(ENDPOINTS) };
         // A gateway that was killed left its addresses behind.
-        _ = fs::remove_file(&lock.endpoints);
-        Ok(lock)
+        self.remove_endpoints();
+        Ok(Some(file.into()))
     }
 
     pub(super) fn tokens(&self) -> anyhow::Result<Tokens> {
@@ -98,6 +108,10 @@ impl DataDirectory {
         Ok(endpoints)
     }
 
+    pub(super) fn remove_endpoints(&self) {
+        _ = fs::remove_file(self.file(ENDPOINTS));
+    }
+
     pub fn read_endpoints(&self) -> anyhow::Result<Endpoints> {
         serde_json::from_str(&self.read(ENDPOINTS)?).with_context(|| format!("{ENDPOINTS} is damaged"))
     }
@@ -107,12 +121,6 @@ impl DataDirectory {
         let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
         ensure!(!text.trim().is_empty(), "{} is empty; delete it and restart the gateway", path.display());
         Ok(text.trim().into())
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        _ = fs::remove_file(&self.endpoints);
     }
 }
 

@@ -1,34 +1,48 @@
-//! Start-up, signals and shutdown, in order.
+//! Start-up, signals, takeover and shutdown, in order.
 //!
 //! What is cheap to check comes first (configuration, lock, ports, control database), so that a mistake
 //! shows before a server is initialised. `endpoints.json` comes last: once it is there, everything works.
 
+use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, bail, ensure};
 use fairgate_config::Config;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
 use tracing::{error, info, warn};
 
 use super::demo::Demo;
 use super::listeners::{Listeners, remove_stale_socket};
 use super::logging::Logging;
 use super::mariadb::PrivateServer;
+use super::planes::{Planes, storing_bans};
+use super::signals::Signals;
+use super::takeover::{Estate, Predecessor, Successor};
 use super::{DataDirectory, ServeOptions, certificate};
 use crate::control::server::{Lack, Server};
 use crate::control::{Control, Registry};
 use crate::gateway::Gateway;
 use crate::http;
-use crate::tenant::{Account, Ban, TenantId};
+use crate::tenant::Account;
+
+/// How long the API may stay paused for a successor that is not ready yet.
+const HANDOVER_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn run(data: &Path, options: ServeOptions) -> anyhow::Result<()> {
     let data = DataDirectory::at(data)?;
     let config = options.load_config(&data)?;
     let logging = Logging::start(&config.log);
-    let _lock = data.lock()?;
+    let lock = data.lock()?;
+    ensure!(
+        lock.is_some() || options.takeover,
+        "{} is in use by another fairgate; stop that one, replace it with --takeover, \
+         or choose another directory with --data",
+        data.path().display()
+    );
     raise_open_files_limit();
 
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -36,12 +50,15 @@ pub fn run(data: &Path, options: ServeOptions) -> anyhow::Result<()> {
         .thread_name("control")
         .enable_all()
         .build()?;
-    let mut process = Process { data, options, config, logging, private_server: None };
+    let mut process = Process { data, options, config, logging, lock, private_server: None };
     runtime.block_on(async {
         let mut signals = Signals::listen()?;
         let result = process.serve(&mut signals).await;
-        if let Some(path) = &process.config.mysql.socket {
-            remove_stale_socket(path).await;
+        if process.lock.is_some() {
+            process.data.remove_endpoints();
+            for path in process.config.mysql.socket.iter().chain(&process.data.takeover_socket().ok()) {
+                remove_stale_socket(path).await;
+            }
         }
         if let Some(server) = process.private_server.take() {
             server.stop().await;
@@ -55,59 +72,104 @@ struct Process {
     options: ServeOptions,
     config: Config,
     logging: Logging,
+    /// Held while the data directory is this process's: not before a predecessor has yielded, nor after it does.
+    lock: Option<OwnedFd>,
     private_server: Option<PrivateServer>,
-}
-
-struct Planes {
-    gateway: Arc<Gateway>,
-    control: Arc<Control>,
-    bans: mpsc::UnboundedReceiver<(TenantId, Ban)>,
 }
 
 impl Process {
     async fn serve(&mut self, signals: &mut Signals) -> anyhow::Result<()> {
-        let Planes { gateway, control, mut bans } = tokio::select! {
+        let mut planes = tokio::select! {
             planes = self.start() => planes?,
             () = signals.stop.received() => return Ok(()),
         };
-        let (stopped, is_stopped) = tokio::sync::oneshot::channel();
-        let until_stopped = async {
-            loop {
-                tokio::select! {
-                    _ = signals.reload.recv() => self.reload(&gateway, &control).await,
-                    () = signals.stop.received() => break,
+        let successor = self.run_until_replaced(&mut planes, signals).await?;
+        info!("stopping once open transactions end; signal again to stop at once");
+        planes.drain(successor, signals.stop.received()).await;
+        Ok(())
+    }
+
+    /// Returns the process that has taken over, or `None` when told to stop.
+    async fn run_until_replaced(
+        &mut self,
+        planes: &mut Planes,
+        signals: &mut Signals,
+    ) -> anyhow::Result<Option<Successor>> {
+        let door = planes.listeners.takeover()?;
+        loop {
+            let Planes { gateway, control, bans, predecessor, .. } = &mut *planes;
+            let until_asked = async {
+                // Two processes share the server's connections, never three.
+                let mut asked = std::pin::pin!(async {
+                    predecessor.join_next().await;
+                    Successor::accept(&door).await
+                });
+                loop {
+                    tokio::select! {
+                        _ = signals.reload.recv() => self.reload(gateway, control).await,
+                        () = signals.stop.received() => return None,
+                        successor = &mut asked => return Some(successor),
+                    }
                 }
+            };
+            let Some(mut successor) = storing_bans(control, bans, until_asked).await else { return Ok(None) };
+            let outcome = tokio::select! {
+                outcome = self.yield_to(&mut successor, planes) => outcome,
+                () = signals.stop.received() => return Ok(None),
+            };
+            match outcome {
+                Ok(()) => return Ok(Some(successor)),
+                Err(error) => warn!("a takeover failed, so this process goes on: {error:#}"),
             }
-            info!("stopping once open transactions end; signal again to stop at once");
-            tokio::select! {
-                () = gateway.shut_down() => {}
-                () = signals.stop.received() => {}
-            }
-            _ = stopped.send(());
+            planes.serve_http()?;
+        }
+    }
+
+    async fn yield_to(&mut self, successor: &mut Successor, planes: &Planes) -> anyhow::Result<()> {
+        let estate = Estate {
+            lock: self.lock.as_ref().context("the lock is not held")?.try_clone()?,
+            listeners: planes.listeners.try_clone()?,
+            private_server: self.private_server.as_ref().map_or(Ok(None), PrivateServer::custody)?,
+            holding: planes.gateway.holding(),
         };
-        tokio::join!(until_stopped, control.store_bans(&mut bans, is_stopped));
+        tokio::time::timeout(HANDOVER_TIMEOUT, planes.hand_over(successor, estate)).await??;
+        self.lock = None;
+        if let Some(server) = self.private_server.take() {
+            server.release();
+        }
+        info!("a new process has taken over");
         Ok(())
     }
 
     async fn start(&mut self) -> anyhow::Result<Planes> {
         let (data, config) = (&self.data, &self.config);
-        let listeners = Listeners::open(config).await?;
+        let mut takeover = match self.lock {
+            Some(_) => None,
+            None => Some(Predecessor::ask(data).await.context("cannot take over")?),
+        };
+        let inherited = takeover.as_mut().map(|(_, estate)| std::mem::take(&mut estate.listeners));
+        let custody = takeover.as_ref().and_then(|(_, estate)| estate.private_server.as_ref());
+        let listeners = Listeners::open(config, data, inherited.unwrap_or_default()).await?;
         let tls = certificate::load(data, &config.mysql)?;
         let tokens = data.tokens()?;
         let registry =
             Registry::open(&data.file("control.db"), &data.file("master.key"), config.plans.clone()).await?;
 
-        let (address, admin) = match &config.backend.url {
-            Some(url) => {
+        let (address, admin) = match (&config.backend.url, custody) {
+            (None, Some(custody)) => PrivateServer::login(data, custody.password.clone())?,
+            (Some(_), Some(_)) => {
+                bail!("the running fairgate has a private server; stop it to move to another")
+            }
+            (Some(url), None) => {
                 (url.address.clone(), Account { user: url.user.clone(), password: url.password.clone() })
             }
-            None => {
+            (None, None) => {
                 ensure!(
                     PrivateServer::exists(data) || registry.entries().next().is_none(),
                     "the tenants in {} are on a server that fairgate does not run; name it with --backend",
                     data.path().display()
                 );
-                let server = self.private_server.insert(PrivateServer::start(data, &config.backend)?);
+                let server = self.private_server.insert(PrivateServer::start(data, &config.backend, None)?);
                 server.ready().await?
             }
         };
@@ -122,22 +184,35 @@ impl Process {
 
         let (ban_sender, bans) = mpsc::unbounded_channel();
         let gateway =
-            Gateway::start(address.clone(), admin, &config.mysql, &config.backend, ban_sender).await?;
+            Gateway::start(address.clone(), admin, &config.mysql, &config.backend, ban_sender.clone())
+                .await?;
         gateway.tls.store(tls);
         let control = Arc::new(Control::new(registry, server.clone(), gateway.clone()));
         control.sweep().await?;
         let demo = if self.options.demo { Some(Demo::set_up(data, &control, &server).await?) } else { None };
 
-        let (mysql, http_listener) = (listeners.serve_mysql(&gateway)?, listeners.http()?);
-        let http = http_listener.local_addr()?;
+        let mut predecessor = JoinSet::new();
+        if let Some((mut previous, Estate { lock, private_server, holding, .. })) = takeover {
+            gateway.cede(holding);
+            previous.relieve().await.context("cannot take over")?;
+            self.lock = Some(lock);
+            if private_server.is_some() {
+                self.private_server = Some(PrivateServer::start(data, &config.backend, private_server)?);
+            }
+            predecessor.spawn(previous.outlive(gateway.clone(), ban_sender));
+        }
+
+        let (mysql, http) = (listeners.serve_mysql(&gateway)?, listeners.http()?.local_addr()?);
         let router = http::router(control.clone(), gateway.clone(), tokens);
-        tokio::spawn(http::serve(http_listener, router));
+        let stop_http = watch::Sender::new(());
+        let planes = Planes { gateway, control, bans, listeners, router, stop_http, predecessor };
+        planes.serve_http()?;
         let endpoints = data.write_endpoints(mysql, http)?;
         info!(%mysql, %http, backend = %address, version = env!("CARGO_PKG_VERSION"), "fairgate is ready");
         if let Some(demo) = demo {
             demo.print(data, endpoints.mysql);
         }
-        Ok(Planes { gateway, control, bans })
+        Ok(planes)
     }
 
     async fn reload(&mut self, gateway: &Gateway, control: &Control) {
@@ -159,33 +234,6 @@ impl Process {
                 info!("reloaded the configuration");
             }
             Err(error) => error!("kept the old configuration: {error:#}"),
-        }
-    }
-}
-
-struct Signals {
-    stop: Stop,
-    reload: Signal,
-}
-
-struct Stop {
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-impl Signals {
-    fn listen() -> std::io::Result<Self> {
-        let stop =
-            Stop { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? };
-        Ok(Self { stop, reload: signal(SignalKind::hangup())? })
-    }
-}
-
-impl Stop {
-    async fn received(&mut self) {
-        tokio::select! {
-            _ = self.terminate.recv() => {}
-            _ = self.interrupt.recv() => {}
         }
     }
 }

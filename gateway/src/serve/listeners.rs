@@ -1,42 +1,51 @@
-//! The listening sockets: ports for MySQL and HTTP, and the Unix socket. None of them blocks.
+//! The listening sockets: ports for MySQL and HTTP, and the Unix sockets. None of them blocks.
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use fairgate_config::Config;
 use rustix::net::sockopt;
-use tokio::net::{TcpSocket, UnixListener, UnixSocket, UnixStream};
+use serde::{Deserialize, Serialize};
+use tokio::net::{TcpSocket, UnixSocket, UnixStream};
 
+use super::DataDirectory;
 use crate::gateway::Gateway;
 
 /// The kernel lowers it to `net.core.somaxconn`. The standard library's 128 would drop a burst of connects.
 const BACKLOG: u32 = 65_535;
 
 /// What a socket is for, and its address as configured.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
     Mysql(SocketAddr),
     Socket(PathBuf),
     Http(SocketAddr),
+    Takeover,
 }
 
 #[derive(Default)]
-pub struct Listeners(Vec<(Place, OwnedFd)>);
+pub struct Listeners(pub Vec<(Place, OwnedFd)>);
 
 impl Listeners {
-    pub async fn open(config: &Config) -> anyhow::Result<Self> {
+    /// Keeps those of `inherited` that are still configured, and opens the rest.
+    pub async fn open(config: &Config, data: &DataDirectory, mut inherited: Self) -> anyhow::Result<Self> {
         let mysql = &config.mysql;
         let places = mysql.listen.iter().copied().map(Place::Mysql);
-        let places =
-            places.chain(mysql.socket.clone().map(Place::Socket)).chain([Place::Http(config.http.listen)]);
+        let places = places
+            .chain(mysql.socket.clone().map(Place::Socket))
+            .chain([Place::Http(config.http.listen), Place::Takeover]);
         let mut listeners = Vec::new();
         for place in places {
-            let socket = place.bind(&mysql.listen).await?;
+            let socket = match inherited.0.iter().position(|(known, _)| *known == place) {
+                Some(index) => inherited.0.remove(index).1,
+                None => place.bind(&mysql.listen, data).await?,
+            };
             listeners.push((place, socket));
         }
         Ok(Self(listeners))
@@ -48,30 +57,47 @@ impl Listeners {
             match place {
                 Place::Mysql(_) => gateway.listen(socket.try_clone()?.into())?,
                 Place::Socket(_) => gateway.listen_on_socket(socket.try_clone()?.into())?,
-                Place::Http(_) => {}
+                Place::Http(_) | Place::Takeover => {}
             }
         }
-        Ok(self.port(|place| matches!(place, Place::Mysql(_)))?.local_addr()?)
+        Ok(self.first::<TcpListener>(|place| matches!(place, Place::Mysql(_)))?.local_addr()?)
     }
 
     pub fn http(&self) -> anyhow::Result<tokio::net::TcpListener> {
-        Ok(self.port(|place| matches!(place, Place::Http(_)))?.try_into()?)
+        Ok(self.first::<TcpListener>(|place| matches!(place, Place::Http(_)))?.try_into()?)
     }
 
-    fn port(&self, is_wanted: fn(&Place) -> bool) -> anyhow::Result<TcpListener> {
-        let (_, socket) = self.0.iter().find(|(place, _)| is_wanted(place)).context("no port is open")?;
+    pub fn takeover(&self) -> anyhow::Result<tokio::net::UnixListener> {
+        Ok(self.first::<UnixListener>(|place| *place == Place::Takeover)?.try_into()?)
+    }
+
+    pub fn try_clone(&self) -> io::Result<Self> {
+        self.0
+            .iter()
+            .map(|(place, socket)| Ok((place.clone(), socket.try_clone()?)))
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+
+    fn first<T: From<OwnedFd>>(&self, is_wanted: fn(&Place) -> bool) -> anyhow::Result<T> {
+        let (_, socket) =
+            self.0.iter().find(|(place, _)| is_wanted(place)).context("a listener is missing")?;
         Ok(socket.try_clone()?.into())
     }
 }
 
 impl Place {
-    async fn bind(&self, mysql_ports: &[SocketAddr]) -> anyhow::Result<OwnedFd> {
+    async fn bind(&self, mysql_ports: &[SocketAddr], data: &DataDirectory) -> anyhow::Result<OwnedFd> {
         let (address, section) = match self {
             Self::Mysql(address) => (address, "mysql"),
             Self::Http(address) => (address, "http"),
+            Self::Takeover => {
+                let socket = bind_socket(&data.takeover_socket()?, 0o600).await;
+                return Ok(socket.context("cannot listen for a successor")?.into());
+            }
             Self::Socket(path) => {
                 // As open as the server's own: logins decide who gets in.
-                let socket = bind_socket(path, 0o777).await.and_then(UnixListener::into_std);
+                let socket = bind_socket(path, 0o777).await;
                 let failed = || format!("cannot listen on {} (see mysql.socket)", path.display());
                 return Ok(socket.with_context(failed)?.into());
             }
@@ -94,12 +120,12 @@ impl Place {
 }
 
 /// Replaces a socket that nobody listens on, but never a live one or another kind of file.
-pub async fn bind_socket(path: &Path, mode: u32) -> io::Result<UnixListener> {
+async fn bind_socket(path: &Path, mode: u32) -> io::Result<UnixListener> {
     remove_stale_socket(path).await;
     let socket = UnixSocket::new_stream()?;
     socket.bind(path)?;
     fs::set_permissions(path, Permissions::from_mode(mode))?;
-    socket.listen(BACKLOG)
+    socket.listen(BACKLOG)?.into_std()
 }
 
 pub async fn remove_stale_socket(path: &Path) {

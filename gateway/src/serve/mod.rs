@@ -11,6 +11,9 @@ mod listeners;
 mod logging;
 mod mariadb;
 mod options;
+mod planes;
+mod signals;
+mod takeover;
 
 pub use data_directory::DataDirectory;
 pub use lifecycle::run;

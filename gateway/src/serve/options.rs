@@ -19,6 +19,9 @@ pub struct ServeOptions {
     /// Adds the tenant `demo` with sample data, and prints commands to try
     #[arg(long)]
     pub(super) demo: bool,
+    /// Takes over the ports from the gateway that runs on this data directory, which then drains
+    #[arg(long)]
+    pub(super) takeover: bool,
     /// Adds N to every default port
     #[arg(long, value_name = "N", default_value_t = 0)]
     port_offset: u16,

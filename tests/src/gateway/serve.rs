@@ -42,7 +42,7 @@ impl GatewaySetup {
     pub fn start(self) -> Gateway {
         let scratch = Scratch::create();
         scratch.write("fairgate.toml", on_free_ports(&self.config));
-        let process = spawn(&scratch, &self.arguments);
+        let process = spawn(&scratch, &self.arguments, "gateway.log");
         let mut gateway = Gateway { process, arguments: self.arguments, endpoints: Value::Null, scratch };
         gateway.wait_until_ready();
         gateway
@@ -115,8 +115,23 @@ impl Gateway {
             self.stop(Signal::TERM);
         }
         let _ = fs::remove_file(self.data().join("endpoints.json"));
-        self.process = spawn(&self.scratch, &self.arguments);
+        self.process = spawn(&self.scratch, &self.arguments, "gateway.log");
         self.wait_until_ready();
+    }
+
+    /// Starts a successor and, once that serves, returns the process that it replaced.
+    pub fn take_over(&mut self) -> Process {
+        let mut arguments = self.arguments.clone();
+        arguments.retain(|argument| argument != "--takeover");
+        arguments.push("--takeover".into());
+        let log = format!("after-{}.log", self.process.id());
+        let old = std::mem::replace(&mut self.process, spawn(&self.scratch, &arguments, &log));
+        eventually("the successor serves", || {
+            assert_eq!(self.process.exit_status(), None, "the successor ended while starting");
+            self.process.log().contains("fairgate is ready")
+        });
+        self.wait_until_ready();
+        old
     }
 
     fn wait_until_ready(&mut self) {
@@ -129,13 +144,13 @@ impl Gateway {
     }
 }
 
-fn spawn(scratch: &Scratch, arguments: &[String]) -> Process {
+fn spawn(scratch: &Scratch, arguments: &[String], log: &str) -> Process {
     let mut command = Gateway::command();
     command.arg("serve").arg("--data").arg(scratch.join("data"));
     command.arg("--config").arg(scratch.join("fairgate.toml")).args(arguments);
     // A gateway needs time to stop its private server.
     let grace = if arguments.iter().any(|argument| argument == "--backend") { 0 } else { 20 };
-    Process::spawn(&mut command, scratch.join("gateway.log"), Duration::from_secs(grace))
+    Process::spawn(&mut command, scratch.join(log), Duration::from_secs(grace))
 }
 
 fn on_free_ports(toml: &str) -> String {

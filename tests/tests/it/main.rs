@@ -11,5 +11,6 @@ mod outage;
 mod pool;
 mod separation;
 mod serve;
+mod takeover;
 mod tenants;
 mod transport;

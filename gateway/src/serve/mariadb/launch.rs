@@ -1,13 +1,13 @@
 //! Initialises the private server's files and starts its process.
 //!
-//! A killed fairgate must leave nothing for the next one to fight with. So on Linux a child is told to
-//! stop when its parent dies. And a child writes to a log file that is locked for as long as it has the
-//! file open, which tells the next fairgate when it is really gone.
+//! A killed fairgate must leave nothing for the next one to fight with. So each child has a lifeline: a pipe
+//! that a shell waits on, to stop the child once no fairgate holds the other end. Unlike parenthood, that can
+//! pass to a successor. And a child writes to a log file that is locked for as long as it has the file open,
+//! which tells any fairgate when it is really gone.
 
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
-use std::os::fd::AsRawFd;
-use std::os::unix::net::SocketAddr;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -26,7 +26,7 @@ use crate::tenant::Account;
 pub const FILES: &str = "mariadb";
 const UNFINISHED_FILES: &str = "mariadb.new";
 const TEMPORARY_FILES: &str = "mariadb.tmp";
-const SOCKET: &str = "mariadb.sock";
+pub const SOCKET: &str = "mariadb.sock";
 const PID: &str = "mariadb.pid";
 const LOG: &str = "mariadb.log";
 const INIT_SQL: &str = "mariadb.init.sql";
@@ -42,8 +42,6 @@ const SYSTEM_FOLDERS: [&str; 5] =
 
 pub struct Launcher {
     data: DataDirectory,
-    /// Keeps a short path to the socket valid.
-    directory: File,
     mariadbd: PathBuf,
     admin: Account,
     max_connections: u32,
@@ -51,28 +49,11 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn new(data: &DataDirectory, admin: Account, max_connections: u32) -> anyhow::Result<Self> {
-        let directory = File::open(data.path())?;
-        Ok(Self {
-            data: data.clone(),
-            directory,
-            mariadbd: find_program("mariadbd")?,
-            admin,
-            max_connections,
-        })
+        Ok(Self { data: data.clone(), mariadbd: find_program("mariadbd")?, admin, max_connections })
     }
 
-    /// The socket's path for this process. A socket's address holds only about 100 bytes.
-    pub fn socket(&self) -> anyhow::Result<PathBuf> {
-        let path = self.data.file(SOCKET);
-        if SocketAddr::from_pathname(&path).is_ok() {
-            return Ok(path);
-        }
-        let alias = PathBuf::from(format!("/proc/self/fd/{}", self.directory.as_raw_fd()));
-        ensure!(alias.is_dir(), "{} is too long for a socket; choose a shorter --data", path.display());
-        Ok(alias.join(SOCKET))
-    }
-
-    pub async fn launch(&self) -> anyhow::Result<Child> {
+    /// Returns the server and its lifeline.
+    pub async fn launch(&self) -> anyhow::Result<(Child, OwnedFd)> {
         let log = self.lock_log().await?;
         fs::create_dir_all(self.data.file(TEMPORARY_FILES))?;
         if !self.data.file(FILES).try_exists()? {
@@ -92,11 +73,11 @@ impl Launcher {
         let defaults =
             if own_options { path_option("--defaults-file=", OPTIONS) } else { "--no-defaults".into() };
         // The server works in its own folder, so the relative path is the same place.
-        let socket = match self.socket()? == self.data.file(SOCKET) {
+        let socket = match self.data.socket(SOCKET)? == self.data.file(SOCKET) {
             true => path_option("--socket=", SOCKET),
             false => format!("--socket=../{SOCKET}").into(),
         };
-        let mut command = self.command(&self.mariadbd, &log)?;
+        let (mut command, lifeline) = self.command(&self.mariadbd, &log)?;
         command
             .args([
                 defaults,
@@ -118,7 +99,7 @@ impl Launcher {
         if let Some(id) = child.id() {
             _ = fs::write(self.data.file(PID), format!("{id}\n"));
         }
-        Ok(child)
+        Ok((child, lifeline))
     }
 
     /// SIGTERM can hang a server that is still starting. Killing that one is safe: it has served nobody.
@@ -140,8 +121,8 @@ impl Launcher {
         }
         let installer = find_program("mariadb-install-db")?;
         // Relative paths, because the script splits absolute ones at spaces.
-        let status = self
-            .command(&installer, log)?
+        let (mut command, _lifeline) = self.command(&installer, log)?;
+        let status = command
             .args([
                 "--no-defaults",
                 "--skip-test-db",
@@ -154,10 +135,17 @@ impl Launcher {
             .with_context(|| format!("cannot run {}", installer.display()))?;
         ensure!(status.success(), "{} failed ({status}); {}", installer.display(), self.log_excerpt());
         fs::rename(unfinished, self.data.file(FILES))?;
-        Ok(self.directory.sync_all()?)
+        Ok(File::open(self.data.path())?.sync_all()?)
     }
 
-    fn command(&self, program: &Path, log: &File) -> anyhow::Result<Command> {
+    /// Returns the lifeline too.
+    fn command(&self, program: &Path, log: &File) -> anyhow::Result<(Command, OwnedFd)> {
+        let (watched, lifeline) = std::io::pipe()?;
+        // The shell signals its own process group, whose id cannot pass to another while the shell lives.
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", "read _; kill 0"]).stdin(watched).stdout(Stdio::null()).stderr(Stdio::null());
+        let group =
+            shell.process_group(0).spawn().context("cannot run /bin/sh")?.id().context("/bin/sh ended")?;
         let mut command = Command::new(program);
         command
             .current_dir(self.data.path())
@@ -165,13 +153,18 @@ impl Launcher {
             .stdout(log.try_clone()?)
             .stderr(log.try_clone()?);
         // Ctrl-C must reach only fairgate, which has transactions to finish first.
-        command.process_group(0);
-        stop_with_parent(&mut command);
-        Ok(command)
+        command.process_group(group.cast_signed());
+        Ok((command, lifeline.into()))
     }
 
-    /// Waits until no process of an earlier launch is left.
-    async fn lock_log(&self) -> anyhow::Result<File> {
+    /// Whether a process of any launch is left, whichever fairgate started it.
+    pub fn is_running(&self) -> bool {
+        File::open(self.data.file(LOG))
+            .is_ok_and(|log| matches!(log.try_lock(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Stops any process of an earlier launch, and waits until it is gone.
+    pub async fn lock_log(&self) -> anyhow::Result<File> {
         let log = File::options().create(true).append(true).open(self.data.file(LOG))?;
         let started = Instant::now();
         let mut asked = false;
@@ -194,7 +187,7 @@ impl Launcher {
     }
 
     fn stop_predecessor(&self) {
-        info!("waiting for the previous mariadbd to stop");
+        info!("waiting for mariadbd to stop");
         let pid = fs::read_to_string(self.data.file(PID)).ok().and_then(|text| text.trim().parse().ok());
         if let Some(pid) = pid.filter(|pid| *pid > 1).and_then(Pid::from_raw) {
             _ = kill_process(pid, self.stop_signal());
@@ -213,20 +206,7 @@ impl Launcher {
     }
 }
 
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn stop_with_parent(command: &mut Command) {
-    // SAFETY: the closure makes one system call and does not allocate, which is sound after a fork.
-    unsafe {
-        command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?));
-    }
-}
-
-/// Elsewhere an orphan runs until the next fairgate stops it.
-#[cfg(not(target_os = "linux"))]
-fn stop_with_parent(_: &mut Command) {}
-
-fn find_program(name: &str) -> anyhow::Result<PathBuf> {
+pub fn find_program(name: &str) -> anyhow::Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
     let mut candidates = folders.chain(SYSTEM_FOLDERS.map(PathBuf::from)).map(|folder| folder.join(name));

@@ -7,4 +7,4 @@
 mod launch;
 mod supervisor;
 
-pub use supervisor::PrivateServer;
+pub use supervisor::{Custody, PrivateServer};

@@ -119,7 +119,7 @@ fn real_clients_compress() {
         ini_set('memory_limit', '-1');
         $login = array_map('getenv', ['DB_HOST', 'DB_USER', 'DB_PASSWORD', 'DB_NAME', 'DB_PORT']);
         $db = mysqli_init();
-        $db->options(MYSQLI_OPT_LOCAL_INFILE, true);
+        $db->options(MYSQLI_OPT_LOAD_DATA_LOCAL_DIR, $argv[2]);
         $db->real_connect(...$login, flags: MYSQLI_CLIENT_COMPRESS);
         $db->query($argv[1]);
         $value = bin2hex(random_bytes(9 << 20));
@@ -127,5 +127,5 @@ fn real_clients_compress() {
         $db->change_user($login[1], $login[2], $login[3]);
         echo $db->execute_query('SELECT v FROM t WHERE id <= ?', [50000])->num_rows, ' ';
         echo $db->query('SELECT COUNT(*) FROM t')->fetch_row()[0];"#;
-    assert_eq!(run(login.php(script).arg(load), "").success(), "same 50000 400003");
+    assert_eq!(run(login.php(script).arg(load).arg(scratch.path()), "").success(), "same 50000 400003");
 }
