@@ -34,7 +34,8 @@ impl Certificate {
     }
 
     /// The options with which a server shows it.
-    pub fn server_options(&self) -> [String; 2] {
-        [format!("--ssl-cert={}", self.file.display()), format!("--ssl-key={}", self.key.display())]
+    pub fn server_options(&self) -> [String; 3] {
+        [("ca", &self.ca), ("cert", &self.file), ("key", &self.key)]
+            .map(|(name, path)| format!("--ssl-{name}={}", path.display()))
     }
 }

@@ -44,6 +44,7 @@ fn a_server_that_comes_back_with_another_certificate_is_not_used() {
     let login = gateway.create_tenant("shop").database(None);
     std::fs::copy(&other.file, &own.file).unwrap();
     std::fs::copy(&other.key, &own.key).unwrap();
+    std::fs::copy(&other.ca, &own.ca).unwrap();
     server.restart();
     assert_eq!(login.connect().error("SELECT RAND()").code, 13046);
 }
