@@ -116,7 +116,6 @@ impl Session {
             Turn::Job { .. } => self.budget.job_thread.store(thread, Relaxed),
             Turn::Free => {}
         }
-        let answer_start = self.wire.output.len();
         let wants_cursor = matches!(&statement.form, Form::Execute(execution) if execution.wants_cursor());
         let plan = Plan {
             expect: if wants_cursor { Expect::Cursor } else { Expect::Results },
@@ -143,7 +142,7 @@ impl Session {
             && summary.error.is_none()
             && summary.warnings == 0
         {
-            let packet = self.wire.output.get(answer_start + frame::HEADER..);
+            let packet = self.wire.output.get(frame::HEADER..);
             changes.memo = packet.map(|packet| Pending { key, packet: packet.to_vec() });
         }
         if let Some(measurement) = clearance.measurement.filter(|_| summary.error.is_none() && !wants_cursor)
