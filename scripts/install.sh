@@ -35,6 +35,11 @@ need_for() {
         need_for wordpress
         need sysbench has sysbench
         need haproxy has haproxy
+        need mediawiki test -d /usr/share/mediawiki
+        need phpmyadmin test -d /usr/share/phpmyadmin
+        need python3-django /usr/bin/python3 -c 'import django'
+        need python3-mysqldb /usr/bin/python3 -c 'import MySQLdb'
+        need curl has curl
         ;;
     bench)
         need_for php

@@ -65,7 +65,9 @@ impl Cheapness {
     }
 
     fn record_batch(&self, each: Duration) {
-        let cost = (self.cost() * 7 + each.as_micros().min(BUDGET.into()) as u32) / 8;
+        // Waiting only ever adds time, so a quick batch says more about the statements than a slow one.
+        let (before, each) = (self.cost(), each.as_micros().min(BUDGET.into()) as u32);
+        let cost = if each < before { before.midpoint(each) } else { before + (each - before).div_ceil(32) };
         self.cost.store(cost.max(1), Relaxed);
         if cost > BUDGET / Self::TELLING_BATCH {
             self.disgrace();

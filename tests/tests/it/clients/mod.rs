@@ -1,4 +1,5 @@
 //! Unmodified client programs and applications, on the default plan.
 
+mod applications;
 mod tools;
 mod wordpress;

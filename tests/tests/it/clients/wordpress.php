@@ -1,6 +1,7 @@
 <?php
 // One request to Debian's WordPress. The first argument says which:
 //   install                   sets the site up and writes some posts
+//   gather                    like visit, but once connected says so and waits for its input to end
 //   visit [N COMMAND...]      shows the posts; COMMAND runs just before the request's Nth query
 
 [, $request, $interrupted_query] = $argv + [2 => 0];
@@ -33,6 +34,10 @@ add_filter('query', function ($sql) use ($interrupted_query, $interruption) {
 });
 require ABSPATH . 'wp-settings.php';
 
+if ($request === 'gather') {
+    echo "connected\n";
+    stream_get_contents(STDIN);
+}
 if ($request === 'install') {
     require ABSPATH . 'wp-admin/includes/upgrade.php';
     wp_install('Shop', 'owner', 'owner@wordpress.invalid', false);

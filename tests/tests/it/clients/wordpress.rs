@@ -1,8 +1,10 @@
 //! WordPress takes failing queries for missing tables, and then offers its installer to any visitor.
 
 use std::ffi::OsStr;
+use std::io::Read;
+use std::process::Stdio;
 
-use fairgate_tests::{Front, Gateway, Login, Scratch, Stack, run};
+use fairgate_tests::{Front, Gateway, Login, Scratch, Stack, run, sized};
 
 const PAGE: &str = "10 of 12, from Day 12 ☀️\n";
 
@@ -48,4 +50,32 @@ fn a_banned_wordpress_shows_its_database_error_and_never_its_installer() {
         gateway.cli(&["tenant", "unban", "blog"]).success();
         assert_eq!(request(&login, ["visit"]), PAGE);
     }
+}
+
+#[test]
+fn many_visitors_at_once_share_few_backend_connections_at_scale() {
+    let (visitors, connections) = sized((16, 8), (200, 20));
+    let stack = Stack::with(&[], &format!("[backend]\nmax_connections = {connections}"));
+    let login = stack.gateway.create_tenant("blog");
+    install(&login);
+    let content = Scratch::create();
+    let mut visits: Vec<_> = (0..visitors)
+        .map(|_| {
+            let mut php = login.php(include_str!("wordpress.php"));
+            php.arg("gather").current_dir(content.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+            php.spawn().unwrap()
+        })
+        .collect();
+    for visit in &mut visits {
+        let mut line = [0; "connected\n".len()];
+        visit.stdout.as_mut().unwrap().read_exact(&mut line).unwrap();
+        assert_eq!(&line, b"connected\n");
+    }
+    assert_eq!(stack.gateway.usage("blog")["client_connections"], visitors);
+    visits.iter_mut().for_each(|visit| drop(visit.stdin.take()));
+    for visit in visits {
+        assert_eq!(String::from_utf8(visit.wait_with_output().unwrap().stdout).unwrap(), PAGE);
+    }
+    // One more is the connection that asks.
+    assert!(stack.server.status("Max_used_connections") <= connections + 1);
 }
