@@ -23,6 +23,7 @@ long:
 	@scripts/install.sh run test
 	cargo build --workspace
 	$(if $(NEXTEST),cargo nextest run --workspace --profile long _at_scale,cargo test --workspace _at_scale -- --test-threads=1)
+	scripts/fuzz.sh 600
 
 # Some shells export a NAME of their own, so only one given to make counts.
 bench:

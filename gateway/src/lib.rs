@@ -20,10 +20,12 @@ mod metrics;
 mod monitor;
 mod mysql;
 mod pool;
-mod protocol;
+pub mod protocol;
 pub mod serve;
-mod sql;
+pub mod sql;
 pub mod tenant;
+
+pub use mysql::forward::{Forwarder, Plan};
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

@@ -4,7 +4,7 @@ pub mod access;
 mod authenticate;
 pub mod batch;
 pub mod client;
-mod forward;
+pub mod forward;
 pub mod listener;
 mod login;
 mod relay;

@@ -55,7 +55,7 @@ fn each_client_gets_its_own_rows_under_its_own_settings() {
             format!("SELECT v, {number}, HOUR(FROM_UNIXTIME(1)) FROM t WHERE id = {id}")
         };
         assert_eq!(client.line(sql(&number.to_string(), &id.to_string())), expected);
-        if n % 8 == 0 {
+        if n.is_multiple_of(8) {
             assert_eq!(client.line("SELECT FOUND_ROWS(), ROW_COUNT(), @@warning_count"), "1|-1|0");
             let statement = client.prepare(sql("?", "?"));
             for _ in 0..8 {
@@ -101,7 +101,7 @@ fn a_blocked_read_does_not_hold_up_those_behind_it() {
     let (stack, login) = shop(&[]);
     let rounds = [const { AtomicU64::new(0) }; CLIENTS as usize];
     let step = |client: &mut Client, number: u64, _| {
-        let table = if number % 4 == 0 { "other" } else { "t" };
+        let table = if number.is_multiple_of(4) { "other" } else { "t" };
         assert_eq!(client.number(format!("SELECT v FROM {table} WHERE id = 2")), 20);
         rounds[number as usize].fetch_add(1, Relaxed);
     };
@@ -111,7 +111,7 @@ fn a_blocked_read_does_not_hold_up_those_behind_it() {
         root.run("LOCK TABLES other WRITE");
         let before = rounds.each_ref().map(|count| count.load(Relaxed));
         let has_gone_on =
-            |number: usize| number % 4 == 0 || rounds[number].load(Relaxed) > before[number] + 50;
+            |number: usize| number.is_multiple_of(4) || rounds[number].load(Relaxed) > before[number] + 50;
         eventually("the others go on", || (0..CLIENTS as usize).all(has_gone_on));
         eventually("only the clients' own reads stay blocked", || {
             stack.server.running("FROM other").len() == 4
