@@ -1,7 +1,11 @@
 //! The packet decoders, for both directions.
 
+use bytes::BytesMut;
+use fairgate::protocol::codec::Codec;
+use fairgate::protocol::envelope::Envelopes;
 use fairgate::protocol::handshake::{Credentials, Greeting, MethodSwitch};
 use fairgate::protocol::parameters::{Execute, split_query};
+use fairgate::protocol::proxy_header::ProxyHeader;
 use fairgate::protocol::response::Expect;
 use fairgate::protocol::rows::{Row, rename_column};
 use fairgate::protocol::{Capabilities, ErrorPacket, OkPacket};
@@ -25,6 +29,7 @@ pub fn check(input: &[u8]) {
     let capabilities = chosen.map(|(_, flag)| flag).collect();
     from_a_client(bytes, capabilities, (*count).into());
     from_a_server(bytes, capabilities);
+    compressed(bytes, if flags & 1 == 0 { Codec::Zlib } else { Codec::Zstd { level: 1 } }, *count == 0);
     let expect = [Expect::Results, Expect::Cursor, Expect::Rows, Expect::Prepared, Expect::Text]
         [usize::from(count % 5)];
     let whole = forward(bytes, expect, capabilities, usize::MAX);
@@ -34,6 +39,7 @@ pub fn check(input: &[u8]) {
 
 fn from_a_client(bytes: &[u8], capabilities: Capabilities, parameters: u16) {
     let _ = Credentials::parse_login(bytes, Capabilities::all());
+    assert!(ProxyHeader::parse(bytes).ok().flatten().is_none_or(|header| header.length <= bytes.len()));
     let _ = Credentials::parse_change(bytes, capabilities);
     if let Ok((attributes, sql)) = split_query(bytes, capabilities) {
         assert_eq!([attributes, sql].concat(), bytes);
@@ -46,6 +52,21 @@ fn from_a_client(bytes: &[u8], capabilities: Capabilities, parameters: u16) {
         let mut relayed = Vec::new();
         execute.write(&mut relayed, 1);
         assert_eq!(relayed.len(), 5 + bytes.len(), "an execution loses no byte");
+    }
+}
+
+/// Packing is slow, so only some inputs go there and back.
+fn compressed(bytes: &[u8], codec: Codec, round_trip: bool) {
+    let unpack = |packed: &[u8]| {
+        let (mut envelopes, mut plain) = (Envelopes::new(codec, packed.into()), BytesMut::new());
+        while plain.len() < 1 << 20 && envelopes.unpack(&mut plain).unwrap_or(false) {}
+        plain
+    };
+    unpack(bytes);
+    if round_trip {
+        let mut packed = Vec::new();
+        let taken = Envelopes::new(codec, BytesMut::new()).pack(bytes, 0, &mut packed);
+        assert_eq!(unpack(&packed), bytes[..taken]);
     }
 }
 

@@ -4,7 +4,7 @@
 pub mod capabilities;
 pub mod codec;
 pub mod ending;
-mod envelope;
+pub mod envelope;
 pub mod frame;
 pub mod handshake;
 pub mod parameters;
