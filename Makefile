@@ -3,7 +3,11 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 NEXTEST = $(shell cargo nextest --version 2>/dev/null)
 
-.PHONY: run test long bench
+# Where `test-mysql` keeps its server.
+export MYSQL_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/mysql-8.4
+MYSQL_TESTS = compat:: differential:: clients:: limits::
+
+.PHONY: run test test-mysql long bench
 
 # Every build names the whole workspace: one package alone would get other features, and be compiled again.
 run:
@@ -17,6 +21,12 @@ test:
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo build --workspace
 	$(if $(NEXTEST),cargo nextest run --workspace && cargo test --workspace --doc,cargo test --workspace --no-fail-fast)
+
+test-mysql: export FAIRGATE_TEST_MYSQL = $(MYSQL_PREFIX)/bin
+test-mysql:
+	@scripts/install.sh run test mysql
+	cargo build --workspace
+	$(if $(NEXTEST),cargo nextest run --workspace $(MYSQL_TESTS),cargo test --workspace --test it -- $(MYSQL_TESTS))
 
 long: export FAIRGATE_TEST_LONG = 1
 long:

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job needs and the machine lacks. On other systems it names them.
+# The job `mysql` installs MySQL, which Debian lacks, from conda-forge into the folder $MYSQL_PREFIX.
 #
-# Usage: install.sh JOB...    where JOB is run, test, bench, wordpress, drivers or mariadb-suite
+# Usage: install.sh JOB...    where JOB is run, test, mysql, bench, wordpress, drivers or mariadb-suite
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/usr/local/sbin
 
@@ -12,6 +13,16 @@ has_jar() { test -f "/usr/share/java/$1.jar"; }
 # need PACKAGE CHECK...
 need() {
     "${@:2}" >/dev/null 2>&1 || [[ " ${missing[*]-} " == *" $1 "* ]] || missing+=("$1")
+}
+
+install_mysql() {
+    [[ ! -x ${MYSQL_PREFIX:?name a folder for MySQL}/bin/mysqld ]] || return 0
+    if ! has micromamba >/dev/null; then
+        echo "Install micromamba first, or set MYSQL_PREFIX to a folder that has MySQL 8.4's bin/mysqld." >&2
+        exit 1
+    fi
+    echo "Installing with micromamba: mysql-server 8.4, into $MYSQL_PREFIX" >&2
+    micromamba create --yes --quiet --prefix "$MYSQL_PREFIX" --override-channels --channel conda-forge 'mysql-server=8.4' >&2
 }
 
 need_for() {
@@ -41,6 +52,7 @@ need_for() {
         need python3-mysqldb /usr/bin/python3 -c 'import MySQLdb'
         need curl has curl
         ;;
+    mysql) install_mysql ;;
     bench)
         need_for php
         need sysbench has sysbench

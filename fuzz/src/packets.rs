@@ -94,6 +94,8 @@ fn forward(bytes: &[u8], expect: Expect, capabilities: Capabilities, part: usize
         substituted: None,
         statement_id: 1,
         is_disposable: true,
+        is_muted: false,
+        warnings: None,
     };
     let (mut forwarder, mut input, mut out, mut sequence) = (Forwarder::new(plan), Vec::new(), Vec::new(), 1);
     for part in bytes.chunks(part) {

@@ -45,6 +45,8 @@ pub struct Programs {
     pub leave_state: HashSet<u32>,
     /// The routines that may insert rows.
     pub insert: HashSet<u32>,
+    /// Those that may read FOUND_ROWS().
+    pub read_found_rows: HashSet<u32>,
 }
 
 #[derive(Debug, Clone)]

@@ -89,9 +89,16 @@ pub fn load_programs(backend: &Backend, definitions: Vec<Definition>) -> Program
                 .is_some_and(|effects| is_routine && effects.has(Traits::INSERTS))
                 .then_some(name),
         );
+        let reads_found_rows = effects.as_ref().is_some_and(|effects| effects.has(Traits::READS_FOUND_ROWS));
+        programs.read_found_rows.extend(reads_found_rows.then_some(name));
         bodies.extend(effects.map(|effects| (name, effects)));
     }
-    for names in [&mut programs.run_code, &mut programs.leave_state, &mut programs.insert] {
+    for names in [
+        &mut programs.run_code,
+        &mut programs.leave_state,
+        &mut programs.insert,
+        &mut programs.read_found_rows,
+    ] {
         // Deeper nesting than this is taken to reach everything.
         let settled = (0..32).any(|_| {
             let before = names.len();

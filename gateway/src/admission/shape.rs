@@ -136,6 +136,8 @@ pub struct Standing {
     pub leaves_state: bool,
     /// It runs stored code, or is a compound statement, that may insert.
     pub hides_inserts: bool,
+    /// It runs stored code that may read FOUND_ROWS().
+    pub reads_found_rows: bool,
     /// Whether its tables are big enough to break a limit. `None` until worked out for this stamp.
     pub matters: Option<bool>,
 }
@@ -201,6 +203,8 @@ impl Shape {
                 && (calls_routines || effects.has(Traits::OPAQUE))
                 && self.growth == Growth::None
                 && (effects.has(Traits::INSERTS) || effects.mentions_any(&programs.insert)),
+            reads_found_rows: !effects.has(Traits::DEFINITION)
+                && effects.mentions_any(&programs.read_found_rows),
             matters: standing.matters,
         };
         *standing

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Context as TaskContext, Waker};
 use std::time::Instant;
 
-use bytes::BufMut;
+use bytes::{BufMut, BytesMut};
 use tokio::time::timeout;
 
 use super::statements::Statements;
@@ -43,6 +43,8 @@ pub struct Connection {
 #[derive(Debug)]
 pub struct Reply {
     pub rows: Vec<Row>,
+    /// The definition of the last column.
+    pub last_column: BytesMut,
     pub summary: Summary,
 }
 
@@ -129,17 +131,19 @@ impl Connection {
     pub async fn read_unhurried(&mut self, expect: Expect) -> Result<Reply, BackendError> {
         self.wire.flush().await?;
         let (mut response, mut rows, mut bytes) = (Response::new(expect, self.capabilities), Vec::new(), 0);
+        let mut last_column = BytesMut::new();
         while !response.is_done() {
             let packet = self.wire.read_packet(MAX_REPLY_BYTES - bytes).await?;
             bytes += packet.len();
             match response.take(&packet)? {
                 Seen::Row => rows.push(Row::parse(&packet)?),
+                Seen::Column => last_column = packet,
                 Seen::Upload => return Err(Malformed("request for a file").into()),
                 _ => {}
             }
         }
         self.answered(&response.summary);
-        Ok(Reply { rows, summary: response.summary })
+        Ok(Reply { rows, last_column, summary: response.summary })
     }
 
     pub async fn read(&mut self) -> Result<Reply, BackendError> {

@@ -9,15 +9,29 @@ use fairgate_scorer::{Charset, Flavor, Syntax};
 
 use super::{AdminLink, BackendError};
 use crate::protocol::handshake::Greeting;
-use crate::protocol::rows::Row;
+use crate::protocol::rows::{Label, Row};
 use crate::protocol::{Capabilities, Malformed, Status};
-use crate::sql::settings::{CHARSET_VARIABLES, Settings};
+use crate::sql::settings::{CHARSET_VARIABLES, NAMES, Settings};
 
 /// A change in any of these reaches new logins within a second. Other defaults arrive as connections age.
 const DEFAULTS: &str = "SELECT @@version, @@global.max_connections, @@global.max_allowed_packet, \
     @@global.wait_timeout, @@global.interactive_timeout, @@global.character_set_client, @@global.sql_mode, \
     @@lower_case_table_names, @@global.autocommit, @@global.time_zone, @@global.collation_server, \
-    @@global.default_storage_engine";
+    @@global.default_storage_engine, @@global.init_connect, @@global.sql_auto_is_null, @@skip_name_resolve";
+
+const COLLATIONS: &str = "SELECT id, character_set_name, collation_name, maxlen, is_default \
+    FROM information_schema.collations JOIN information_schema.character_sets USING (character_set_name)";
+
+const PROCESS_COLUMNS: &str = "SELECT LOWER(table_schema), UPPER(column_name) FROM information_schema.columns \
+    WHERE table_schema IN ('information_schema', 'performance_schema') AND table_name IN ('PROCESSLIST', 'processlist') \
+    ORDER BY table_schema, ordinal_position";
+
+struct Collation {
+    charset: String,
+    name: String,
+    label: Label,
+    is_default: bool,
+}
 
 pub struct Facts {
     /// Grows whenever the facts change; backend connections of an older one log in again.
@@ -30,8 +44,12 @@ pub struct Facts {
     pub folds_table_names: bool,
     /// The names of the system variables.
     pub variables: HashSet<String>,
-    /// The character set and name of each collation id.
-    collations: HashMap<u16, (String, String)>,
+    /// The statements that the server runs for each new client; usually none.
+    pub init_connect: Vec<u8>,
+    pub resolves_names: bool,
+    /// Each schema that has a process list table, and that table's columns.
+    pub process_columns: Vec<(String, Vec<String>)>,
+    collations: HashMap<u16, Collation>,
     defaults: Row,
     initial_settings: DashMap<(u16, Capabilities), Arc<Settings>>,
 }
@@ -39,9 +57,20 @@ pub struct Facts {
 impl Facts {
     pub(super) async fn load(admin: &AdminLink, generation: u64) -> Result<Self, BackendError> {
         let greeting = admin.reconnect().await?;
-        let collations = "SELECT id, character_set_name, collation_name FROM information_schema.collations";
-        let [defaults, collations, variables] =
-            admin.queries([DEFAULTS, collations, "SHOW VARIABLES"]).await?;
+        let [defaults, collations, variables, process_columns] =
+            admin.queries([DEFAULTS, COLLATIONS, "SHOW VARIABLES", PROCESS_COLUMNS]).await?;
+        let collation = |row: &Row| {
+            let label = Label { collation: row.number(0)?.try_into().ok()?, width: row.number(3)? as u32 };
+            Some((
+                label.collation,
+                Collation {
+                    charset: row.text(1),
+                    name: row.text(2),
+                    label,
+                    is_default: row.text(4) == "Yes",
+                },
+            ))
+        };
         let defaults = defaults.into_iter().next().ok_or(Malformed("list of defaults"))?;
         let version = defaults.text(0);
         let parts = version.split(['.', '-']).take(3);
@@ -54,9 +83,12 @@ impl Facts {
             max_packet: defaults.number(2).unwrap_or_default() as usize,
             folds_table_names: defaults.number(7) != Some(0),
             variables: variables.iter().map(|row| row.text(0).to_lowercase()).collect(),
-            collations: collations
-                .iter()
-                .filter_map(|row| Some((row.number(0)?.try_into().ok()?, (row.text(1), row.text(2)))))
+            collations: collations.iter().filter_map(collation).collect(),
+            init_connect: defaults.bytes(12).unwrap_or_default().trim_ascii().to_vec(),
+            resolves_names: defaults.number(14) == Some(0),
+            process_columns: process_columns
+                .chunk_by(|a, b| a.bytes(0) == b.bytes(0))
+                .map(|columns| (columns[0].text(0), columns.iter().map(|column| column.text(1)).collect()))
                 .collect(),
             defaults,
             initial_settings: DashMap::new(),
@@ -91,9 +123,28 @@ impl Facts {
         }
     }
 
+    /// Sets `character_set_results` with its collation, which labels result columns and which its name omits.
+    pub fn label_results(&self, settings: &mut Settings, label: Label) {
+        settings.label = label;
+        let Some(Collation { charset, name, is_default, .. }) = self.collations.get(&label.collation) else {
+            return;
+        };
+        // MariaDB takes the id of a default collation only.
+        let sql = match self.flavor == Flavor::MariaDb && !is_default {
+            true => format!("{NAMES}'{charset}' COLLATE '{name}'"),
+            false => label.collation.to_string(),
+        };
+        settings.assign("character_set_results", sql);
+    }
+
+    /// The character set of text with that label.
+    pub fn charset_of(&self, label: Label) -> &str {
+        self.collations.get(&label.collation).map_or("utf8mb4", |known| &known.charset)
+    }
+
     /// What a login with this collation and these flags sets. An unknown collation leaves the defaults.
     pub fn initial_settings(&self, collation: u16, capabilities: Capabilities) -> Arc<Settings> {
-        let known = self.collations.get(&collation).filter(|(charset, _)| {
+        let known = self.collations.get(&collation).filter(|Collation { charset, .. }| {
             // No client can speak these.
             !["ucs2", "utf16", "utf16le", "utf32"].contains(&charset.as_str())
         });
@@ -102,15 +153,19 @@ impl Facts {
             let wait_timeout = Duration::from_secs(self.defaults.number(3).unwrap_or(u32::MAX.into()));
             let sql_mode = self.defaults.text(6);
             let mut settings = Settings::new(&self.defaults.text(5), &sql_mode, wait_timeout);
-            let [client, results, connection] = CHARSET_VARIABLES;
+            settings.auto_is_null = self.defaults.number(13) == Some(1);
+            let [client, _, connection] = CHARSET_VARIABLES;
             match known {
-                Some((charset, name)) => {
+                Some(Collation { charset, name, label, .. }) => {
                     settings.record(client, Some(charset.as_bytes()));
-                    // By id, because MySQL labels result columns with the login's collation.
-                    settings.assign(results, collation.to_string());
+                    self.label_results(&mut settings, *label);
                     settings.record(connection, Some(name.as_bytes()));
                 }
-                None => CHARSET_VARIABLES.iter().for_each(|name| settings.assign(name, "DEFAULT".to_owned())),
+                None => {
+                    CHARSET_VARIABLES.iter().for_each(|name| settings.assign(name, "DEFAULT".to_owned()));
+                    let default = self.collations.values().find(|known| known.name == self.defaults.text(10));
+                    settings.label = default.map_or(settings.label, |default| default.label);
+                }
             }
             if flags.contains(Capabilities::IGNORE_SPACE) {
                 settings.record(

@@ -106,6 +106,10 @@ impl Backend {
         self.is_up.load(Ordering::Relaxed)
     }
 
+    pub fn has_init_connect(&self) -> bool {
+        !self.facts.load().init_connect.is_empty()
+    }
+
     /// Asks whether the server answers, and reloads the facts if it has changed.
     pub async fn check(&self) -> Result<(), BackendError> {
         let result = async {

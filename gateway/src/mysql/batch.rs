@@ -202,6 +202,7 @@ async fn borrow(gateway: &Gateway, budget: &Budget, kin: &Kin) -> Option<Lease> 
         context: &kin.context,
         need: Need::Usual,
         epoch: kin.epoch,
+        has_init_connect: &|| gateway.backend.has_init_connect(),
     };
     slot.lease(&wanted, Instant::now()).await.ok().filter(|lease| lease.is_in(&kin.context))
 }

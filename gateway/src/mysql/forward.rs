@@ -3,7 +3,7 @@
 use crate::protocol::frame::{self, HEADER, MAX_PAYLOAD};
 use crate::protocol::response::{Expect, Response, Seen, Summary};
 use crate::protocol::rows::rename_column;
-use crate::protocol::{Capabilities, Malformed, Status};
+use crate::protocol::{Capabilities, Malformed, OkPacket, Status};
 use crate::sql::substitute::Substituted;
 
 /// How a response is to be followed, and the few edits that it needs.
@@ -17,6 +17,10 @@ pub struct Plan<'a> {
     pub statement_id: u32,
     /// Whether stopping the statement loses nothing once the client has gone.
     pub is_disposable: bool,
+    /// The client is to get none of it.
+    pub is_muted: bool,
+    /// Replaces the server's count of warnings.
+    pub warnings: Option<u16>,
 }
 
 pub struct Forwarder<'a> {
@@ -94,7 +98,7 @@ impl<'a> Forwarder<'a> {
 
     fn needs_edit(&self, seen: &Seen<'_>) -> bool {
         match seen {
-            Seen::Ok(ok) => ok.status.contains(Status::STATE_CHANGED),
+            Seen::Ok(ok) => ok.status.contains(Status::STATE_CHANGED) || self.plan.warnings.is_some(),
             Seen::Column => self.plan.substituted.is_some(),
             Seen::Prepared => true,
             Seen::Row | Seen::Upload | Seen::Other => false,
@@ -103,7 +107,8 @@ impl<'a> Forwarder<'a> {
 
     fn edit(&self, seen: &Seen<'_>, payload: &[u8], out: &mut Vec<u8>) {
         match (seen, self.plan.substituted) {
-            (Seen::Ok(ok), _) => ok.write(out, payload[0], self.plan.capabilities, self.plan.reports_changes),
+            (Seen::Ok(ok), _) => OkPacket { warnings: self.plan.warnings.unwrap_or(ok.warnings), ..*ok }
+                .write(out, payload[0], self.plan.capabilities, self.plan.reports_changes),
             (Seen::Column, Some(substituted)) => {
                 rename_column(payload, out, |name| substituted.original_name(name))
             }
@@ -128,7 +133,7 @@ mod tests {
             let mut sent = Vec::new();
             let rows = values.into_iter().map(|value| vec![value.into()]).collect();
             ResultSet { columns: &[Column::text("c", 1)], rows }.write(&mut sent, &mut 1, capabilities, Encoding::Text, Status::AUTOCOMMIT);
-            let plan = Plan { expect: Expect::Results, capabilities, reports_changes: false, substituted: None, statement_id: 0, is_disposable: true };
+            let plan = Plan { expect: Expect::Results, capabilities, reports_changes: false, substituted: None, statement_id: 0, is_disposable: true, is_muted: false, warnings: None };
             let (mut forwarder, mut input, mut out, mut sequence) = (Forwarder::new(plan), Vec::new(), Vec::new(), 1);
             for part in sent.chunks(cut) {
                 prop_assert!(!forwarder.response.is_done());

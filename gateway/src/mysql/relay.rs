@@ -148,7 +148,7 @@ impl<'a> Relay<'a> {
     }
 
     async fn deliver(&mut self) -> Result<(), Stop> {
-        if self.is_abandoned {
+        if self.is_abandoned || self.forwarder.plan.is_muted {
             self.wire.discard_output();
         } else if flush(self.gateway, self.client, self.wire).await.is_err() {
             self.wire.discard_output();

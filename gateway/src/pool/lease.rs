@@ -33,6 +33,8 @@ pub struct Wanted<'a> {
     pub need: Need,
     /// A connection of another epoch has outdated defaults or a dropped database.
     pub epoch: u64,
+    /// Whether a new connection starts with state of the server's making, which only a change of user drops.
+    pub has_init_connect: &'a (dyn Fn() -> bool + Sync),
 }
 
 /// The right to one backend connection, or a place in the queue for it.
@@ -125,6 +127,9 @@ impl Slot {
         let mut capabilities = wanted.capabilities;
         capabilities.set(Capabilities::MULTI_STATEMENTS, context.multi_statements);
         let mut connection = connector.connect(account, capabilities).await?;
+        if (wanted.has_init_connect)() {
+            connector.change_user(&mut connection, account).await?;
+        }
         connection.switch_to(context).await?;
         let (login, capabilities, epoch) = (wanted.login.id, wanted.capabilities, wanted.epoch);
         Ok(Box::new(Pooled { connection, login, capabilities, epoch, idle_since: Instant::now() }))

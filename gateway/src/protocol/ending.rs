@@ -86,6 +86,11 @@ impl<'a> OkPacket<'a> {
             && (self.tracked.is_empty() || self.entries().any(|(tracker, _)| tracker == STATE_CHANGE_TRACKER))
     }
 
+    /// MySQL sends one in an OK packet when a transaction takes the place of another.
+    pub fn is_empty_report(&self) -> bool {
+        self.status.contains(Status::STATE_CHANGED) && self.tracked.is_empty()
+    }
+
     /// The new current database, if the server reports one. Empty means none.
     pub fn new_database(&self) -> Option<&'a [u8]> {
         let (_, entry) = self.entries().find(|(tracker, _)| *tracker == SCHEMA_TRACKER)?;
@@ -105,7 +110,10 @@ impl<'a> OkPacket<'a> {
             }
         }
         let mut status = self.status;
-        status.set(Status::STATE_CHANGED, !tracked.is_empty());
+        let is_empty_report =
+            header == OK && self.is_empty_report() && capabilities.contains(Capabilities::SESSION_TRACK);
+        let has_report = is_empty_report || !tracked.is_empty();
+        status.set(Status::STATE_CHANGED, has_report);
         out.put_u8(header);
         if is_old_eof(header, capabilities) {
             out.put_u16_le(self.warnings);
@@ -116,10 +124,10 @@ impl<'a> OkPacket<'a> {
         out.put_lenenc_int(self.insert_id);
         out.put_u16_le(status.bits());
         out.put_u16_le(self.warnings);
-        if !self.info.is_empty() || !tracked.is_empty() {
+        if !self.info.is_empty() || has_report {
             out.put_lenenc_str(self.info);
         }
-        if !tracked.is_empty() {
+        if has_report {
             out.put_lenenc_str(&tracked);
         }
     }

@@ -68,6 +68,7 @@ pub struct Summary {
     /// Of any result.
     pub changed_state: bool,
     pub had_insert_id: bool,
+    pub had_warnings: bool,
     pub total_affected_rows: u64,
     pub results: u32,
 }
@@ -161,7 +162,8 @@ impl Response {
         summary.affected_rows = (self.phase == Phase::Head).then_some(ok.affected_rows);
         summary.total_affected_rows = summary.total_affected_rows.saturating_add(ok.affected_rows);
         summary.had_insert_id |= ok.insert_id != 0;
-        summary.changed_state |= ok.changed_state();
+        summary.had_warnings |= ok.warnings != 0;
+        summary.changed_state |= ok.changed_state() && !(payload[0] == OK && ok.is_empty_report());
         if let Some(database) = ok.new_database() {
             summary.new_database = Some(database.to_vec());
         }

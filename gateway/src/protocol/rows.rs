@@ -19,26 +19,60 @@ pub enum Encoding {
     Binary,
 }
 
+/// How a text column's definition names its character set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Label {
+    pub collation: u16,
+    /// The most bytes that a character takes.
+    pub width: u32,
+}
+
+impl Label {
+    pub const UTF8MB4: Self = Self { collation: UTF8MB4_COLLATION as u16, width: 4 };
+    const BINARY: Self = Self { collation: BINARY_COLLATION as u16, width: 1 };
+
+    /// Of a column of that many characters.
+    pub fn of(definition: &[u8], characters: u32) -> Option<Self> {
+        // The fixed fields are the last twelve bytes.
+        let mut fields = ParseBuf(definition.last_chunk::<12>()?);
+        Some(Self { collation: fields.eat_u16_le(), width: fields.eat_u32_le() / characters })
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Column {
     name: &'static str,
     kind: ColumnType,
-    width: u32,
+    characters: u32,
+    label: Label,
+    flags: ColumnFlags,
+    decimals: u8,
 }
 
 impl Column {
     pub const fn text(name: &'static str, characters: u32) -> Self {
-        Self { name, kind: ColumnType::MYSQL_TYPE_VAR_STRING, width: characters * 4 }
+        let kind = ColumnType::MYSQL_TYPE_VAR_STRING;
+        Self { name, kind, characters, label: Label::UTF8MB4, flags: ColumnFlags::empty(), decimals: 0 }
     }
 
     /// An INT UNSIGNED.
     pub const fn small_number(name: &'static str, digits: u32) -> Self {
-        Self { name, kind: ColumnType::MYSQL_TYPE_LONG, width: digits }
+        let flags = ColumnFlags::UNSIGNED_FLAG.union(ColumnFlags::BINARY_FLAG);
+        Self { kind: ColumnType::MYSQL_TYPE_LONG, label: Label::BINARY, flags, ..Self::text(name, digits) }
     }
 
     /// A BIGINT UNSIGNED.
     pub const fn number(name: &'static str) -> Self {
-        Self { name, kind: ColumnType::MYSQL_TYPE_LONGLONG, width: 20 }
+        Self { kind: ColumnType::MYSQL_TYPE_LONGLONG, ..Self::small_number(name, 21) }
+    }
+
+    pub fn not_null(self) -> Self {
+        Self { flags: self.flags | ColumnFlags::NOT_NULL_FLAG, ..self }
+    }
+
+    /// Text as the server describes its own. `decimals` is that server's mark for "not a number".
+    pub fn labelled(self, label: Label, decimals: u8) -> Self {
+        Self { label, decimals, ..self }
     }
 
     fn write(&self, out: &mut Vec<u8>, capabilities: Capabilities) {
@@ -48,16 +82,12 @@ impl Column {
         if capabilities.contains(Capabilities::EXTENDED_METADATA) {
             out.put_u8(0);
         }
-        let (collation, flags) = match self.kind {
-            ColumnType::MYSQL_TYPE_VAR_STRING => (UTF8MB4_COLLATION, ColumnFlags::empty()),
-            _ => (BINARY_COLLATION, ColumnFlags::UNSIGNED_FLAG | ColumnFlags::BINARY_FLAG),
-        };
         out.put_u8(0x0c);
-        out.put_u16_le(collation.into());
-        out.put_u32_le(self.width);
+        out.put_u16_le(self.label.collation);
+        out.put_u32_le(self.characters * self.label.width);
         out.put_u8(self.kind as u8);
-        out.put_u16_le(flags.bits());
-        out.put_slice(&[0; 3]);
+        out.put_u16_le(self.flags.bits());
+        out.put_slice(&[self.decimals, 0, 0]);
     }
 }
 
@@ -157,12 +187,15 @@ impl Row {
 }
 
 /// Rewrites a column definition with `rename` applied to the column's name.
-pub fn rename_column(definition: &[u8], out: &mut Vec<u8>, rename: impl FnOnce(&[u8]) -> Vec<u8>) {
+pub fn rename_column(definition: &[u8], out: &mut Vec<u8>, rename: impl Fn(&[u8]) -> Vec<u8>) {
     let mut fields = ParseBuf(definition);
     // The catalog, the database, the table and its original name come first.
     for _ in 0..4 {
         out.put_lenenc_str(fields.checked_eat_lenenc_str().unwrap_or_default());
     }
-    out.put_lenenc_str(&rename(fields.checked_eat_lenenc_str().unwrap_or_default()));
+    // A cursor's columns have the expression as their original name too.
+    for _ in 0..2 {
+        out.put_lenenc_str(&rename(fields.checked_eat_lenenc_str().unwrap_or_default()));
+    }
     out.put_slice(fields.0);
 }

@@ -1,5 +1,7 @@
 //! Literal arguments that the gateway acts on. Unlike effects, these differ within one fingerprint.
 
+use std::ops::Range;
+
 use fairgate_scorer::{Syntax, TokenKind};
 
 use super::Tokens;
@@ -44,21 +46,43 @@ pub enum DynamicSql {
     Variable(Vec<u8>),
 }
 
+/// The operand of PREPARE or EXECUTE IMMEDIATE.
+pub struct DynamicSource {
+    pub sql: DynamicSql,
+    pub span: Range<usize>,
+    /// Whether it is all of the operand, not the start of an expression.
+    pub is_whole: bool,
+    pub runs_now: bool,
+}
+
 /// `None` for other statements, and where the text is computed.
-pub fn dynamic_sql(sql: &[u8], syntax: Syntax) -> Option<DynamicSql> {
-    let mut tokens = Tokens::new(sql, syntax);
+pub fn dynamic_source(statement: &[u8], syntax: Syntax) -> Option<DynamicSource> {
+    let mut tokens = Tokens::new(statement, syntax);
     let is_prepare = tokens.take_any(&["PREPARE"]) && tokens.next().is_some() && tokens.take_any(&["FROM"]);
     if !(is_prepare || tokens.take_any(&["EXECUTE"]) && tokens.take_any(&["IMMEDIATE"])) {
         return None;
     }
-    let first = tokens.peek(0)?;
-    if first.kind == TokenKind::UserVariable {
-        return Some(DynamicSql::Variable(first.text(sql).to_vec()));
-    }
-    let strings = tokens.take_while(|token| token.kind == TokenKind::String);
-    Some(strings.flat_map(|token| token.string(sql, syntax)).collect())
-        .filter(|text: &Vec<u8>| !text.is_empty())
-        .map(DynamicSql::Text)
+    let first = tokens.next()?;
+    let mut span = first.start..first.end;
+    let sql = match first.kind {
+        TokenKind::UserVariable => DynamicSql::Variable(first.text(statement).to_vec()),
+        TokenKind::String => {
+            let mut text = first.string(statement, syntax);
+            while tokens.peek_kind(0) == Some(TokenKind::String) {
+                let more = tokens.next()?;
+                text.extend(more.string(statement, syntax));
+                span.end = more.end;
+            }
+            DynamicSql::Text(text)
+        }
+        _ => return None,
+    };
+    let is_whole = tokens.is_at_end() || tokens.is_any(0, &["USING"]);
+    Some(DynamicSource { sql, span, is_whole, runs_now: !is_prepare })
+}
+
+pub fn dynamic_sql(statement: &[u8], syntax: Syntax) -> Option<DynamicSql> {
+    dynamic_source(statement, syntax).map(|source| source.sql)
 }
 
 #[cfg(test)]

@@ -50,6 +50,11 @@ fn put_string(text: &mut Vec<u8>, bytes: &[u8], syntax: Syntax) {
         text.extend(format!("X'{}'", hex::encode(bytes)).into_bytes());
         return;
     }
+    put_quoted(text, bytes, syntax);
+}
+
+/// For ASCII, or for a character set in which no byte of a longer character can pass for a backslash.
+pub(super) fn put_quoted(text: &mut Vec<u8>, bytes: &[u8], syntax: Syntax) {
     text.push(b'\'');
     for &byte in bytes {
         if byte == b'\'' || byte == b'\\' && syntax.backslash_escapes {

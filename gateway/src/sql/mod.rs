@@ -1,9 +1,12 @@
 //! What SQL does to a client's SQL session, read from its tokens. What a statement costs is the scorer's job.
 
 pub mod arguments;
+pub mod diagnostics;
 pub mod effects;
 pub mod inline;
 pub mod pins;
+pub mod processlist;
+mod reader;
 mod set;
 pub mod settings;
 pub mod substitute;
@@ -13,11 +16,11 @@ pub use tokens::Tokens;
 
 /// A string literal that reads the same in every character set and `sql_mode`.
 pub fn literal(text: &[u8]) -> String {
-    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b" _,+-:=/.*".contains(byte);
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b" _,+-:=/.*@".contains(byte);
     if !text.is_empty() && text.iter().all(is_plain) {
         format!("'{}'", String::from_utf8_lossy(text))
     } else {
-        format!("_utf8 X'{}'", hex::encode(text))
+        format!("_utf8mb4 X'{}'", hex::encode(text))
     }
 }
 

@@ -7,9 +7,13 @@ use std::time::Duration;
 use fairgate_scorer::Charset;
 
 use super::literal;
+use crate::protocol::rows::Label;
 
 pub const CHARSET_VARIABLES: [&str; 3] =
     ["character_set_client", "character_set_results", "collation_connection"];
+
+/// A value of `character_set_results` that starts with this is a whole assignment, made before the others.
+pub const NAMES: &str = "NAMES ";
 
 /// The gateway keeps this on for itself, and only remembers what the client asked for.
 pub const STATE_TRACKER: &str = "session_track_state_change";
@@ -29,6 +33,13 @@ pub struct Settings {
     pub ansi_quotes: bool,
     pub reports_changes: bool,
     pub wait_timeout: Duration,
+    /// `sql_select_limit` and `max_error_count`, if the client set them.
+    pub select_limit: usize,
+    pub max_conditions: usize,
+    /// `sql_auto_is_null`, under which `id IS NULL` reads the insert id.
+    pub auto_is_null: bool,
+    /// How the server labels its own text under `character_set_results`.
+    pub label: Label,
 }
 
 /// All that a backend connection must have before it runs a client's statement.
@@ -50,6 +61,10 @@ impl Settings {
             ansi_quotes: sql_mode.contains("ANSI_QUOTES"),
             reports_changes: false,
             wait_timeout,
+            select_limit: usize::MAX,
+            max_conditions: usize::MAX,
+            auto_is_null: false,
+            label: Label::UTF8MB4,
         }
     }
 
@@ -64,11 +79,15 @@ impl Settings {
     /// Records the value that the server says a variable has.
     pub fn record(&mut self, name: &str, value: Option<&[u8]>) {
         let text = String::from_utf8_lossy(value.unwrap_or_default());
+        let is_on = matches!(&*text, "1" | "ON");
         match name {
             "character_set_client" => self.charset = Charset::from_name(&text),
             "sql_mode" => self.ansi_quotes = text.contains("ANSI_QUOTES"),
             "wait_timeout" => self.wait_timeout = text.parse().map_or(self.wait_timeout, Duration::from_secs),
-            STATE_TRACKER => self.reports_changes = text == "1",
+            "sql_select_limit" => self.select_limit = text.parse().unwrap_or(usize::MAX),
+            "max_error_count" => self.max_conditions = text.parse().unwrap_or(usize::MAX),
+            "sql_auto_is_null" => self.auto_is_null = is_on,
+            STATE_TRACKER => self.reports_changes = is_on,
             _ => {}
         }
         let is_number =
@@ -96,13 +115,16 @@ impl Settings {
         let undone = current.into_iter().flat_map(|current| current.assignments.keys());
         let undone =
             undone.filter(|name| !self.assignments.contains_key(*name)).map(|name| (name, "DEFAULT"));
-        // The exceptions may have been changed as a side effect: of `max_join_size`, and of selecting a database.
+        let names = self.assignments.get("character_set_results").filter(|value| value.starts_with(NAMES));
+        // The exceptions may have been changed as a side effect: of `max_join_size`, of NAMES, and of selecting a database.
         let changed = self.assignments.iter().filter(|(name, value)| match name.as_str() {
             "sql_big_selects" if had("max_join_size") != self.assignments.get("max_join_size") => true,
             "character_set_client" => true,
+            "character_set_results" | "collation_connection" if names.is_some() => !value.starts_with(NAMES),
             _ => had(name) != Some(value),
         });
         let mut statement = format!("SET SESSION {STATE_TRACKER}=1");
+        statement.extend(names.into_iter().flat_map(|names| [",", names]));
         for (name, value) in undone.chain(changed.map(|(name, value)| (name, value.as_str()))) {
             if name != STATE_TRACKER {
                 statement.extend([",", name, "=", value]);
@@ -133,7 +155,7 @@ mod tests {
         assert_eq!(
             b.statement_from(Some(&a)),
             "SET SESSION session_track_state_change=1,time_zone=DEFAULT,character_set_results=NULL,\
-             sql_mode=_utf8 X'',sql_select_limit=2"
+             sql_mode=_utf8mb4 X'',sql_select_limit=2"
         );
     }
 }

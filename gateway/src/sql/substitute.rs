@@ -2,13 +2,25 @@
 //!
 //! No statement can set FOUND_ROWS(), ROW_COUNT() or CONNECTION_ID(), so a read of one is wrapped as
 //! `IF(0<9,value,read)`, which keeps its type, and the wrapping is taken out of column names on the way back.
-//! Reads inside stored programs, views and SQL-level PREPARE are out of reach.
+//! Reads inside stored programs and views are out of reach.
 
-use fairgate_scorer::{Flavor, Syntax, Token, TokenKind, split_statements};
+use std::ops::Range;
+
+use fairgate_scorer::{Charset, Flavor, Syntax, Token, TokenKind, split_statements};
 use memchr::memmem;
 
-use super::Tokens;
+use super::arguments::{DynamicSource, DynamicSql, dynamic_source};
+use super::processlist::ProcessTables;
+use super::reader::COMPOUND;
 use super::settings::STATE_TRACKER;
+use super::{Tokens, literal};
+
+/// Column names come from so few spellings of a read that more need not be undone.
+const MAX_REPLACEMENTS: usize = 64;
+const MAX_PROCESS_LISTS: usize = 16;
+
+/// After these words, `user()` is a table or a routine.
+const BEFORE_A_NAME: &[&str] = &["INTO", "INSERT", "REPLACE", "IGNORE", "DELAYED", "LOW_PRIORITY", "CALL"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SessionValue {
@@ -18,23 +30,51 @@ pub enum SessionValue {
     ErrorCount,
     ConnectionId,
     ReportsChanges,
+    User,
+}
+
+/// A client's own values. Those that are `None` are right on its connection.
+#[derive(Debug, Clone, Default)]
+pub struct Known {
+    pub found_rows: Option<u64>,
+    pub row_count: Option<i64>,
+    pub warning_count: Option<u64>,
+    pub error_count: Option<u64>,
+    pub connection_id: u32,
+    pub reports_changes: bool,
+    pub user: String,
+    pub processes: Option<ProcessTables>,
+    /// The value of the variable that the command's first statement prepares.
+    pub variable: Option<Vec<u8>>,
+}
+
+impl Known {
+    /// The value as SQL of the type that its read has.
+    fn sql(&self, value: SessionValue, syntax: Syntax) -> Option<String> {
+        let unsigned = |number: u64| format!("CAST({number} AS UNSIGNED)");
+        Some(match value {
+            // The one expression that yields any INT UNSIGNED: a checksum continued over nothing.
+            SessionValue::ConnectionId if syntax.flavor == Flavor::MariaDb && syntax.version >= 100_800 => {
+                format!("CRC32({},X'')", self.connection_id)
+            }
+            SessionValue::ConnectionId => unsigned(self.connection_id.into()),
+            SessionValue::WarningCount => unsigned(self.warning_count?),
+            SessionValue::ErrorCount => unsigned(self.error_count?),
+            SessionValue::FoundRows => self.found_rows?.to_string(),
+            SessionValue::RowCount => self.row_count?.to_string(),
+            SessionValue::ReportsChanges => format!("0<{}", u8::from(self.reports_changes)),
+            SessionValue::User => literal(self.user.as_bytes()),
+        })
+    }
+
+    /// What will still hold when a statement that is prepared now runs.
+    fn lasting(&self) -> Self {
+        let Self { connection_id, reports_changes, .. } = *self;
+        Self { connection_id, reports_changes, user: self.user.clone(), ..Self::default() }
+    }
 }
 
 impl SessionValue {
-    /// `number` with the type that the read has.
-    fn typed(self, number: i128, syntax: Syntax) -> String {
-        match self {
-            // The one expression that yields any INT UNSIGNED: a checksum continued over nothing.
-            Self::ConnectionId if syntax.flavor == Flavor::MariaDb && syntax.version >= 100_800 => {
-                format!("CRC32({number},X'')")
-            }
-            Self::ConnectionId | Self::WarningCount | Self::ErrorCount => {
-                format!("CAST({number} AS UNSIGNED)")
-            }
-            Self::FoundRows | Self::RowCount | Self::ReportsChanges => number.to_string(),
-        }
-    }
-
     /// The value that is read from `token` on, and where the read ends.
     pub fn at(token: Token, rest: &mut Tokens<'_>) -> Option<(Self, usize)> {
         if token.kind == TokenKind::SystemVariable {
@@ -52,6 +92,9 @@ impl SessionValue {
             ("FOUND_ROWS", Self::FoundRows),
             ("ROW_COUNT", Self::RowCount),
             ("CONNECTION_ID", Self::ConnectionId),
+            ("USER", Self::User),
+            ("SESSION_USER", Self::User),
+            ("SYSTEM_USER", Self::User),
         ];
         let (_, value) = functions.into_iter().find(|(name, _)| token.is(rest.sql, name))?;
         (rest.is_symbol(0, b'(') && rest.is_symbol(1, b')')).then_some((value, rest.peek(1)?.end))
@@ -62,73 +105,135 @@ impl SessionValue {
 #[derive(Debug, Default)]
 pub struct Substituted {
     pub sql: Vec<u8>,
-    /// Each distinct replacement, and the text that it replaced.
-    replacements: Vec<(Vec<u8>, Vec<u8>)>,
+    pub replacements: Replacements,
 }
 
-/// Column names come from so few spellings of a read that more need not be undone.
-const MAX_REPLACEMENTS: usize = 64;
+/// Each distinct replacement, and the text that it replaced.
+#[derive(Debug, Default)]
+pub struct Replacements(Vec<(Vec<u8>, Vec<u8>)>);
+
+impl Replacements {
+    fn add(&mut self, pair: (Vec<u8>, Vec<u8>)) {
+        if self.0.len() < MAX_REPLACEMENTS && !self.0.contains(&pair) {
+            self.0.push(pair);
+        }
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        other.0.iter().cloned().for_each(|pair| self.add(pair));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+struct Rewriter<'a> {
+    sql: &'a [u8],
+    syntax: Syntax,
+    known: Known,
+    result: Substituted,
+    copied: usize,
+}
+
+impl Rewriter<'_> {
+    fn replace(&mut self, span: Range<usize>, text: &[u8]) {
+        let out = &mut self.result.sql;
+        out.extend_from_slice(&self.sql[self.copied..span.start]);
+        // `SELECT@@warning_count` needs no space, but `SELECTIF(` does.
+        if out.last().is_some_and(u8::is_ascii_alphabetic) {
+            out.push(b' ');
+        }
+        out.extend_from_slice(text);
+        self.copied = span.end;
+    }
+
+    /// Rewrites the text that PREPARE or EXECUTE IMMEDIATE is given.
+    fn dynamic(&mut self, offset: usize, source: DynamicSource) -> Option<()> {
+        let text = match source.sql {
+            DynamicSql::Text(text) => text,
+            // A variable's bytes need not be in the client's character set.
+            DynamicSql::Variable(_) => self.known.variable.take().filter(|text| text.is_ascii())?,
+        };
+        (source.is_whole && (text.is_ascii() || self.syntax.charset == Charset::Simple)).then_some(())?;
+        let known = if source.runs_now { self.known.clone() } else { self.known.lasting() };
+        let inner = Substituted::rewrite(&text, self.syntax, known, false)?;
+        let mut quoted = Vec::new();
+        super::inline::put_quoted(&mut quoted, &inner.sql, self.syntax);
+        self.replace(offset + source.span.start..offset + source.span.end, &quoted);
+        self.result.replacements.extend(&inner.replacements);
+        Some(())
+    }
+
+    fn statement(&mut self, part: Range<usize>) {
+        let mut tokens = Tokens::new(&self.sql[part.clone()], self.syntax);
+        let known = if tokens.is_any(0, COMPOUND) { self.known.lasting() } else { self.known.clone() };
+        let (is_set, is_show) = (tokens.is_any(0, &["SET"]), tokens.is_any(0, &["SHOW"]));
+        // Of a definition, only the query of CREATE TABLE ... SELECT runs now.
+        let is_table = tokens.is_any(1, &["TABLE", "TEMPORARY"]) || tokens.is_any(3, &["TABLE", "TEMPORARY"]);
+        let is_definition = tokens.is_any(0, &["CREATE", "ALTER", "DROP"]);
+        let (mut selects, mut previous) = (false, None);
+        while let Some(token) = tokens.next() {
+            selects |= token.is(tokens.sql, "SELECT");
+            let Some(before) = previous.replace(token).filter(|before: &Token| !before.is_symbol(b'.'))
+            else {
+                continue;
+            };
+            if is_definition && !(is_table && selects) {
+                continue;
+            }
+            if let Some((value, end)) = SessionValue::at(token, &mut tokens) {
+                let is_target = is_set
+                    && matches!(tokens.peek_kind(0), Some(TokenKind::Assign | TokenKind::Symbol(b'=')));
+                let is_read = !is_target && !before.is_any(tokens.sql, BEFORE_A_NAME);
+                if let Some(value) = known.sql(value, self.syntax).filter(|_| is_read) {
+                    let read = &tokens.sql[token.start..end];
+                    let replacement = [format!("IF(0<9,{value},").as_bytes(), read, b")"].concat();
+                    self.replace(part.start + token.start..part.start + end, &replacement);
+                    self.result.replacements.add((replacement, read.to_vec()));
+                }
+            } else if let Some(processes) = known.processes.as_ref().filter(|_| selects && !is_show)
+                && let Some((table, end)) = processes.replace(before, token, &mut tokens)
+            {
+                // One list can be long, so a command gets it only so often.
+                if self.result.sql.len() < self.sql.len() + MAX_PROCESS_LISTS * table.len() {
+                    self.replace(part.start + token.start..part.start + end, table.as_bytes());
+                    self.result.replacements.add((table.into(), tokens.sql[token.start..end].to_vec()));
+                }
+            }
+        }
+        // A later statement reads what this one leaves on the connection.
+        (self.known.row_count, self.known.warning_count, self.known.error_count) = (None, None, None);
+        self.known.found_rows.take_if(|_| selects);
+    }
+}
 
 impl Substituted {
     /// Replaces the reads for which `known` has a value. `None` if there are none.
-    pub fn of(sql: &[u8], syntax: Syntax, known: impl Fn(SessionValue) -> Option<i128>) -> Option<Self> {
-        let (mut result, mut copied) = (Self::default(), 0);
-        let mut has_selected = false;
-        for (index, part) in split_statements(sql, syntax).into_iter().enumerate() {
-            let mut tokens = Tokens::new(&sql[part.clone()], syntax);
-            let is_compound =
-                tokens.is_any(0, &["BEGIN", "DECLARE", "IF", "CASE", "LOOP", "WHILE", "REPEAT", "FOR"]);
-            let is_set = tokens.is_any(0, &["SET"]);
-            // Of a definition, only the query of CREATE TABLE ... SELECT runs now.
-            let is_table =
-                tokens.is_any(1, &["TABLE", "TEMPORARY"]) || tokens.is_any(3, &["TABLE", "TEMPORARY"]);
-            let is_definition = tokens.is_any(0, &["CREATE", "ALTER"]);
-            let (mut selects, mut after_dot) = (false, false);
-            while let Some(token) = tokens.next() {
-                selects |= token.is(tokens.sql, "SELECT");
-                let is_qualified = std::mem::replace(&mut after_dot, token.kind == TokenKind::Symbol(b'.'));
-                let Some((value, end)) = SessionValue::at(token, &mut tokens) else { continue };
-                let is_current = match value {
-                    SessionValue::ConnectionId | SessionValue::ReportsChanges => true,
-                    SessionValue::FoundRows => !has_selected && !is_compound,
-                    _ => index == 0 && !is_compound,
-                };
-                let is_target = is_set
-                    && matches!(tokens.peek_kind(0), Some(TokenKind::Assign | TokenKind::Symbol(b'=')));
-                let runs_now = !is_definition || is_table && selects;
-                let Some(number) =
-                    known(value).filter(|_| is_current && runs_now && !is_target && !is_qualified)
-                else {
-                    continue;
-                };
-                let read = &tokens.sql[token.start..end];
-                let replacement =
-                    [format!("IF(0<9,{},", value.typed(number, syntax)).as_bytes(), read, b")"].concat();
-                result.sql.extend_from_slice(&sql[copied..part.start + token.start]);
-                // `SELECT@@warning_count` needs no space, but `SELECTIF(` does.
-                if result.sql.last().is_some_and(u8::is_ascii_alphabetic) {
-                    result.sql.push(b' ');
-                }
-                result.sql.extend_from_slice(&replacement);
-                copied = part.start + end;
-                let pair = (replacement, read.to_vec());
-                if result.replacements.len() < MAX_REPLACEMENTS && !result.replacements.contains(&pair) {
-                    result.replacements.push(pair);
-                }
+    pub fn of(sql: &[u8], syntax: Syntax, known: Known) -> Option<Self> {
+        Self::rewrite(sql, syntax, known, true)
+    }
+
+    fn rewrite(sql: &[u8], syntax: Syntax, known: Known, may_prepare: bool) -> Option<Self> {
+        let mut rewriter = Rewriter { sql, syntax, known, result: Self::default(), copied: 0 };
+        for part in split_statements(sql, syntax) {
+            if let Some(source) = dynamic_source(&sql[part.clone()], syntax).filter(|_| may_prepare) {
+                rewriter.dynamic(part.start, source);
             }
-            has_selected |= selects;
+            rewriter.statement(part);
+            rewriter.known.variable = None;
         }
-        if copied == 0 {
-            return None;
-        }
-        result.sql.extend_from_slice(&sql[copied..]);
-        Some(result)
+        let Rewriter { mut result, copied, .. } = rewriter;
+        (copied > 0).then(|| {
+            result.sql.extend_from_slice(&sql[copied..]);
+            result
+        })
     }
 
     /// The name that a column would have had.
     pub fn original_name(&self, name: &[u8]) -> Vec<u8> {
         let mut name = name.to_vec();
-        for (replacement, read) in &self.replacements {
+        for (replacement, read) in &self.replacements.0 {
             while let Some(at) = memmem::find(&name, replacement) {
                 name.splice(at..at + replacement.len(), read.iter().copied());
             }
@@ -142,8 +247,13 @@ mod tests {
     use super::*;
     use crate::sql::TEST_SYNTAX;
 
+    fn known() -> Known {
+        let user = "ann@localhost".to_owned();
+        Known { found_rows: Some(3), row_count: Some(-1), connection_id: 3, user, ..Known::default() }
+    }
+
     fn substituted(sql: &str) -> Option<String> {
-        Substituted::of(sql.as_bytes(), TEST_SYNTAX, |_| Some(3)).map(|s| String::from_utf8(s.sql).unwrap())
+        Substituted::of(sql.as_bytes(), TEST_SYNTAX, known()).map(|s| String::from_utf8(s.sql).unwrap())
     }
 
     #[test]
@@ -155,11 +265,20 @@ mod tests {
         assert_eq!(substituted("CREATE VIEW v AS SELECT CONNECTION_ID()"), None);
         assert_eq!(substituted("SET @@session_track_state_change = 1"), None);
         assert_eq!(substituted("SELECT db.row_count()"), None);
+        assert_eq!(substituted("INSERT INTO user () VALUES ()"), None);
+    }
+
+    #[test]
+    fn a_prepared_text_gets_only_the_values_that_last() {
+        assert_eq!(
+            substituted("PREPARE s FROM 'SELECT ' \"USER(), ROW_COUNT(), '\\\\'\"").unwrap(),
+            r"PREPARE s FROM 'SELECT IF(0<9,''ann@localhost'',USER()), ROW_COUNT(), ''\\'''"
+        );
     }
 
     #[test]
     fn column_names_come_back() {
-        let substituted = Substituted::of(b"SELECT 1+row_count()", TEST_SYNTAX, |_| Some(-1)).unwrap();
+        let substituted = Substituted::of(b"SELECT 1+row_count()", TEST_SYNTAX, known()).unwrap();
         assert_eq!(substituted.original_name(b"1+IF(0<9,-1,row_count())"), b"1+row_count()");
     }
 }

@@ -59,6 +59,8 @@ pub struct Login {
     pub database: Option<String>,
     /// Those that the server does not offer are left out.
     pub capabilities: Capability,
+    /// MariaDB's own flags, which it reads only without CLIENT_LONG_PASSWORD.
+    pub extended_capabilities: u32,
     pub collation: u8,
     /// The authentication plugin to open with, instead of the greeting's.
     pub plugin: Option<String>,
@@ -77,6 +79,7 @@ impl Login {
             password: format!("{name}-secret"),
             database: Some(name.into()),
             capabilities: USUAL_CAPABILITIES,
+            extended_capabilities: 0,
             collation: UTF8MB4_GENERAL_CI,
             plugin: None,
             ca: None,
@@ -98,6 +101,12 @@ impl Login {
 
     pub fn with(&self, capabilities: Capability) -> Self {
         Self { capabilities: self.capabilities | capabilities, ..self.clone() }
+    }
+
+    /// Asks for MariaDB's COM_STMT_BULK_EXECUTE.
+    pub fn with_bulk_operations(&self) -> Self {
+        let capabilities = self.capabilities - Capability::CLIENT_LONG_PASSWORD;
+        Self { capabilities, extended_capabilities: 1 << 2, ..self.clone() }
     }
 
     pub fn collation(&self, collation: u8) -> Self {
@@ -154,7 +163,8 @@ impl Login {
         let mut payload = self.agreed(greeting).bits().to_le_bytes().to_vec();
         payload.extend((1u32 << 30).to_le_bytes());
         payload.push(self.collation);
-        payload.extend([0; 23]);
+        payload.extend([0; 19]);
+        payload.extend(self.extended_capabilities.to_le_bytes());
         let plugin = self.plugin.as_ref().unwrap_or(&greeting.plugin);
         payload.extend(with_nul(&self.user));
         payload.put_u8_str(&self.proof(plugin, &greeting.scramble));

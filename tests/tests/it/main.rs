@@ -3,6 +3,7 @@
 mod batches;
 mod clients;
 mod compat;
+mod differential;
 mod harness;
 mod limits;
 mod malformed;

@@ -17,6 +17,15 @@ use crate::sql::pins::Pins;
 use crate::sql::settings::{PARSE_VARIABLES, STATE_TRACKER};
 
 const MAX_NAMED_LOCKS: usize = 64;
+/// With the parse variables, those that the gateway itself acts on.
+const FOLLOWED: &[&str] = &[
+    "wait_timeout",
+    "character_set_results",
+    "sql_auto_is_null",
+    "sql_select_limit",
+    "max_error_count",
+    STATE_TRACKER,
+];
 
 impl Session {
     /// Follows the status bits of the held connection.
@@ -25,6 +34,13 @@ impl Session {
         self.status = lease.status;
         self.pins.set(Pins::TRANSACTION, self.status.contains(Status::IN_TRANSACTION));
         self.syntax.backslash_escapes = !self.status.contains(Status::NO_BACKSLASH_ESCAPES);
+    }
+
+    /// MariaDB reports the very statement that turns the tracker on.
+    pub(super) fn reports_changes_of(&self, effects: &Effects) -> bool {
+        self.context.settings.reports_changes
+            || self.syntax.flavor == Flavor::MariaDb
+                && effects.variables.iter().any(|name| name == STATE_TRACKER)
     }
 
     /// MariaDB keeps the diagnostics area through statements that use no table.
@@ -48,13 +64,15 @@ impl Session {
     pub(super) fn note_values(&mut self, shape: &Shape, standing: Standing, summary: &Summary) {
         let (effects, failed) = (&shape.effects, summary.error.is_some());
         self.note_conditions(effects, summary);
-        if effects.has(Traits::OPAQUE) || effects.action == Action::Batch {
-            // An earlier statement of it may have left warnings that the last one did not clear.
+        if effects.has(Traits::OPAQUE) {
+            // One of its statements may have left warnings that the last one did not clear.
             self.leftovers.conditions = Kept::Live(None);
         }
         if effects.has(Traits::SETS_FOUND_ROWS) && !failed {
-            let is_what_was_sent =
-                summary.affected_rows.is_none() && !effects.has(Traits::HIDES_ROWS) && !standing.runs_code;
+            let is_what_was_sent = summary.affected_rows.is_none()
+                && !summary.status.is_some_and(|status| status.contains(Status::CURSOR_EXISTS))
+                && !effects.has(Traits::HIDES_ROWS)
+                && !standing.runs_code;
             self.leftovers.found_rows = Kept::Live(is_what_was_sent.then_some(summary.rows));
         }
         // The id in an OK packet is not LAST_INSERT_ID() when the client supplied it, so the server is asked.
@@ -77,6 +95,10 @@ impl Session {
         let hides_changes = failed || effects.has(Traits::OVERRIDES_VARIABLES);
         if standing.leaves_state || effects.has(Traits::OPAQUE) && hides_changes {
             self.pins |= Pins::STORED_PROGRAM;
+        }
+        if summary.had_insert_id && self.context.settings.auto_is_null {
+            // Whether `id IS NULL` finds the new row depends on a flag that cannot be set.
+            self.pins |= Pins::VARIABLE;
         }
         let is_explained = effects.is_only_settings()
             || !is_batch && effects.has(Traits::OVERRIDES_VARIABLES | Traits::CHANGES_DATABASE);
@@ -132,9 +154,7 @@ impl Session {
         let is_for_good = self.pins.intersects(Pins::LASTING);
         if is_for_good {
             // Nothing will be replayed, so only what the gateway itself acts on is worth a round trip.
-            variables.retain(|name| {
-                PARSE_VARIABLES.contains(&&**name) || ["wait_timeout", STATE_TRACKER].contains(&&**name)
-            });
+            variables.retain(|name| PARSE_VARIABLES.contains(&&**name) || FOLLOWED.contains(&&**name));
         }
         let may_have_switched = summary.error.is_none() || summary.results > 0;
         let changes = Changes {

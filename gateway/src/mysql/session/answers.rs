@@ -19,7 +19,6 @@ use crate::protocol::ending::OK;
 use crate::protocol::rows::{Column, Encoding, ResultSet, write_columns};
 use crate::sql::Tokens;
 use crate::sql::effects::Action;
-use crate::sql::pins::Pins;
 
 const SCORE_COLUMNS: &[Column] = &[
     Column::small_number("score", 3),
@@ -32,8 +31,6 @@ const SCORE_COLUMNS: &[Column] = &[
 ];
 const QUOTA_COLUMNS: &[Column] =
     &[Column::text("quota", 32), Column::text("limit", 64), Column::text("used", 512)];
-const CONDITION_COLUMNS: &[Column] =
-    &[Column::text("Level", 7), Column::small_number("Code", 4), Column::text("Message", 512)];
 
 impl Session {
     /// Returns whether it has answered; if not, the server will.
@@ -49,8 +46,8 @@ impl Session {
             Action::ShowQuota => self.show_quota(encoding).await,
             Action::ShowProcesslist => self.show_processlist(tokens.is_any(0, &["FULL"]), encoding).await?,
             Action::Kill => return self.kill_statement(tokens).await,
-            Action::ShowConditions => return Ok(self.show_conditions(tokens, encoding).is_some()),
-            _ => return self.check_diagnostics().map(|()| false),
+            Action::ShowConditions => return self.show_conditions(tokens, encoding).await,
+            _ => return self.get_diagnostics(tokens).await,
         }
         Ok(true)
     }
@@ -167,69 +164,4 @@ impl Session {
         }
         self.answer_rows(&ResultSet { columns: QUOTA_COLUMNS, rows }, encoding);
     }
-
-    /// SHOW WARNINGS and its kin. `None` if the held connection still has them, or the syntax is wrong.
-    fn show_conditions(&mut self, mut tokens: Tokens<'_>, encoding: Encoding) -> Option<()> {
-        let conditions = self.leftovers.conditions.saved()?;
-        let is_count = tokens.take_any(&["COUNT"]);
-        if is_count {
-            b"(*)"
-                .iter()
-                .all(|symbol| tokens.is_symbol(0, *symbol) && tokens.next().is_some())
-                .then_some(())?;
-        }
-        let only_errors = tokens.is_any(0, &["ERRORS"]);
-        tokens.take_any(&["WARNINGS", "ERRORS"]).then_some(())?;
-        let (skip, take) =
-            if !is_count && tokens.take_any(&["LIMIT"]) { limit(&mut tokens)? } else { (0, usize::MAX) };
-        tokens.is_at_end().then_some(())?;
-        let count_column;
-        let result = if is_count {
-            let (name, count) = match only_errors {
-                true => ("@@session.error_count", conditions.error_count),
-                false => ("@@session.warning_count", conditions.warning_count),
-            };
-            count_column = [Column::number(name)];
-            ResultSet { columns: &count_column, rows: vec![vec![Value::UInt(count)]] }
-        } else {
-            let shown = conditions
-                .rows
-                .iter()
-                .filter(|row| !only_errors || row.level.contains(&b'E'))
-                .skip(skip)
-                .take(take);
-            let rows = shown
-                .map(|row| vec![row.level.clone().into(), Value::UInt(row.code), row.message.clone().into()]);
-            ResultSet { columns: CONDITION_COLUMNS, rows: rows.collect() }
-        };
-        self.answer_rows(&result, encoding);
-        Some(())
-    }
-
-    /// GET DIAGNOSTICS reads more than can be saved, so it needs the connection of the statement before it.
-    fn check_diagnostics(&mut self) -> Result<(), Stop> {
-        if self.leftovers.conditions.saved().is_none() {
-            return Ok(());
-        }
-        self.pins |= Pins::USER_VARIABLE;
-        Err(Stop::Refused(error::NOT_SUPPORTED.with(
-            "GET DIAGNOSTICS cannot see a statement that ran on a shared connection. Use SHOW WARNINGS, or run both again: \
-             this client now keeps its connection.",
-        )))
-    }
-}
-
-/// Reads `count`, `skip, count` or `count OFFSET skip`.
-fn limit(tokens: &mut Tokens<'_>) -> Option<(usize, usize)> {
-    let number =
-        |tokens: &mut Tokens<'_>| str::from_utf8(tokens.next()?.text(tokens.sql)).ok()?.parse::<usize>().ok();
-    let first = number(tokens)?;
-    if tokens.take_any(&["OFFSET"]) {
-        return Some((number(tokens)?, first));
-    }
-    if tokens.is_symbol(0, b',') {
-        tokens.next();
-        return Some((first, number(tokens)?));
-    }
-    Some((0, first))
 }

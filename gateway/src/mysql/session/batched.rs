@@ -38,6 +38,7 @@ impl Session {
             && HARMLESS.contains(shape.effects.traits)
             && standing.reads_base_tables
             && !standing.runs_code
+            && !self.context.settings.auto_is_null
             && self.pins.is_empty()
             && self.status.contains(Status::AUTOCOMMIT)
     }

@@ -51,6 +51,7 @@ impl Session {
             context: &self.context,
             need,
             epoch: self.epoch(),
+            has_init_connect: &|| self.gateway.backend.has_init_connect(),
         };
         slot.lease(&wanted, self.now).await.map_err(|error| {
             self.budget.log_backend_error(&error);
@@ -119,6 +120,8 @@ impl Session {
             substituted: None,
             statement_id: 0,
             is_disposable: true,
+            is_muted: self.is_muted,
+            warnings: self.repeated_warnings,
         }
     }
 

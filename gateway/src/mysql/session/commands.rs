@@ -19,7 +19,7 @@ use crate::protocol::handshake::Credentials;
 use crate::protocol::parameters::split_query;
 use crate::protocol::response::{Expect, Summary};
 use crate::protocol::rows::Encoding;
-use crate::protocol::{Capabilities, Malformed, OkPacket, command};
+use crate::protocol::{Capabilities, Malformed, command};
 use crate::sql::pins::Pins;
 use crate::sql::settings::Context;
 
@@ -30,7 +30,9 @@ impl Session {
                 let (attributes, sql) = split_query(body, self.capabilities)?;
                 self.run_text(sql, Form::Text { attributes }).await
             }
-            Some((&kind @ (command::STMT_EXECUTE | command::STMT_BULK_EXECUTE), body)) => {
+            Some((&kind @ (command::STMT_EXECUTE | command::STMT_BULK_EXECUTE), body))
+                if self.prepared.knows(body) =>
+            {
                 self.execute(kind, body).await
             }
             Some((&command::QUIT, _)) => Err(Stop::Closed),
@@ -40,14 +42,24 @@ impl Session {
     }
 
     async fn dispatch_rare(&mut self, kind: u8, body: &[u8]) -> Result<(), Stop> {
-        // These two have no answer, so they cannot carry an error.
         match kind {
-            command::STMT_CLOSE => return self.close_statement(body),
-            command::STMT_SEND_LONG_DATA => return self.add_long_data(body),
-            command::INIT_DB => return self.select_database(body).await,
-            _ => self.check_ban_and_rate()?,
+            // These two have no answer, so they cannot carry an error.
+            command::STMT_CLOSE => self.close_statement(body),
+            command::STMT_SEND_LONG_DATA => self.add_long_data(body),
+            command::STMT_PREPARE | command::RESET_CONNECTION | command::CHANGE_USER => {
+                self.run_other(kind, body).await
+            }
+            _ => Box::pin(self.run_aside(kind, body)).await,
         }
+    }
+
+    pub(super) async fn run_other(&mut self, kind: u8, body: &[u8]) -> Result<(), Stop> {
+        if kind == command::INIT_DB {
+            return self.run_text(b"USE db", Form::SelectDatabase { name: body }).await;
+        }
+        self.check_ban_and_rate()?;
         match kind {
+            command::STMT_EXECUTE | command::STMT_BULK_EXECUTE => Err(self.unknown_statement(body, "mysqld_stmt_execute").into()),
             command::STMT_PREPARE => self.prepare(body).await,
             command::STMT_FETCH => self.fetch(body).await,
             command::STMT_RESET => self.reset_statement(body),
@@ -78,10 +90,6 @@ impl Session {
         Ok(self.budget.check_statement_rate(&self.tenant.limits)?)
     }
 
-    pub(super) async fn select_database(&mut self, name: &[u8]) -> Result<(), Stop> {
-        self.run_text(b"USE db", Form::SelectDatabase { name }).await
-    }
-
     /// Relays a command that costs the server little and leaves nothing but diagnostics.
     pub(super) async fn pass_on(&mut self, kind: u8, body: &[u8], expect: Expect) -> Result<Summary, Stop> {
         self.borrow(Need::Usual).await?.put_command(kind, body);
@@ -105,14 +113,13 @@ impl Session {
             [1, 0, ..] => false,
             _ => return Err(error::UNKNOWN_COMMAND.with("Unknown command").into()),
         };
-        let eof = OkPacket { status: self.status, ..OkPacket::default() };
-        self.wire.put(|p| eof.write(p, EOF, self.capabilities, false));
+        self.put_ending(EOF, 0);
         self.leftovers.forget_row_count();
         Ok(())
     }
 
     /// Ends all that the SQL session held, before the client is told so.
-    async fn start_afresh(&mut self, collation: u16) {
+    async fn start_afresh(&mut self, collation: u16, flags: Capabilities) {
         let needs_reset = !self.pins.is_empty();
         if let Some(lease) = self.lease.take().filter(|lease| needs_reset || lease.is_dirty) {
             lease.reset().await;
@@ -121,16 +128,16 @@ impl Session {
         (self.leftovers, self.prepared) = (Leftovers::default(), PreparedStatements::after(&self.prepared));
         let facts = self.gateway.backend.facts.load_full();
         self.status = facts.greeting.status;
-        // The server applies the login's flags to its variables only once.
         self.set_context(Context {
-            settings: facts.initial_settings(collation, Capabilities::empty()),
+            settings: facts.initial_settings(collation, flags),
             ..self.context.clone()
         });
     }
 
     async fn reset_connection(&mut self) -> Result<(), Stop> {
         // MariaDB goes back to the login's character set, MySQL to the server's.
-        self.start_afresh(if self.syntax.flavor == Flavor::MariaDb { self.collation } else { 0 }).await;
+        let collation = if self.syntax.flavor == Flavor::MariaDb { self.collation } else { 0 };
+        self.start_afresh(collation, Capabilities::empty()).await;
         self.answer_ok();
         Ok(())
     }
@@ -138,7 +145,7 @@ impl Session {
     async fn change_user(&mut self, body: &[u8]) -> Result<(), Stop> {
         let credentials = Credentials::parse_change(body, self.capabilities)?;
         let collation = if credentials.collation == 0 { self.collation } else { credentials.collation };
-        self.start_afresh(self.collation).await;
+        self.start_afresh(self.collation, Capabilities::empty()).await;
         let check =
             authenticate(&self.gateway, &self.client, &mut self.wire, &credentials, self.scramble, false);
         let login_timeout = self.gateway.settings.load().login_timeout;
@@ -147,7 +154,10 @@ impl Session {
         self.budget.clients.lock().remove(&self.client.id);
         (self.login, self.tenant, self.budget) = (entry.login, budget.tenant(), budget);
         (self.collation, self.scramble, self.context.database) = (collation, entry.scramble, None);
-        self.start_afresh(collation).await;
+        // MariaDB applies the login's flags to its variables only once.
+        let flags =
+            if self.syntax.flavor == Flavor::MySql { self.capabilities } else { Capabilities::empty() };
+        self.start_afresh(collation, flags).await;
         self.enter(&entry.database).await
     }
 }

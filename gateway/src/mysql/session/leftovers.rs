@@ -4,16 +4,20 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use fairgate_scorer::Flavor;
+
 use super::Session;
 use super::memo::Pending;
 use crate::mysql::Stop;
 use crate::protocol::ErrorPacket;
 use crate::protocol::response::Summary;
-use crate::protocol::rows::Row;
+use crate::protocol::rows::{Label, Row};
 use crate::sql::literal;
 use crate::sql::pins::Pins;
 use crate::sql::settings::{Context, STATE_TRACKER, Settings};
-use crate::sql::substitute::SessionValue;
+
+/// MySQL's default `max_error_count`.
+const MAX_ADDED: usize = 1024;
 
 #[derive(Debug)]
 pub enum Kept<T> {
@@ -54,12 +58,34 @@ pub struct Condition {
     pub message: Vec<u8>,
 }
 
+impl Condition {
+    pub fn error(code: u16, message: &[u8]) -> Self {
+        Self { level: b"Error".to_vec(), code: code.into(), message: message.to_vec() }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.level.contains(&b'E')
+    }
+}
+
 /// The diagnostics area. The counts can exceed the rows, which `max_error_count` caps.
 #[derive(Debug, Default)]
 pub struct Conditions {
     pub rows: Vec<Condition>,
     pub warning_count: u64,
     pub error_count: u64,
+    /// Names the character set of the messages, if the server made them.
+    pub label: Option<Label>,
+}
+
+impl Conditions {
+    pub fn add(&mut self, condition: Condition, settings: &Settings) {
+        self.warning_count += 1;
+        self.error_count += u64::from(condition.is_error());
+        if self.rows.len() < settings.max_conditions.min(MAX_ADDED) {
+            self.rows.push(condition);
+        }
+    }
 }
 
 pub struct Leftovers {
@@ -68,6 +94,10 @@ pub struct Leftovers {
     pub conditions: Kept<Conditions>,
     /// `None` while only the held connection knows. Unlike the others, this one can be set on a connection.
     pub insert_id: Option<u64>,
+    /// Kept for its SQLSTATE, which SHOW WARNINGS does not give.
+    pub last_error: Option<Box<ErrorPacket>>,
+    /// At most this many of the conditions come from the last command.
+    pub raised: u16,
     /// What must be read back before the next command.
     pub changes: Option<Box<Changes>>,
 }
@@ -83,7 +113,15 @@ pub struct Changes {
 impl Default for Leftovers {
     fn default() -> Self {
         let (row_count, found_rows, conditions) = Default::default();
-        Self { row_count, found_rows, conditions, insert_id: Some(0), changes: None }
+        Self {
+            row_count,
+            found_rows,
+            conditions,
+            insert_id: Some(0),
+            last_error: None,
+            raised: 0,
+            changes: None,
+        }
     }
 }
 
@@ -107,10 +145,10 @@ impl Leftovers {
     }
 
     /// The gateway answered with an error of its own.
-    pub fn fail(&mut self, error: ErrorPacket) {
-        let condition =
-            Condition { level: b"Error".to_vec(), code: error.code.into(), message: error.message };
-        self.conditions = Kept::Saved(Conditions { rows: vec![condition], warning_count: 1, error_count: 1 });
+    pub fn fail(&mut self, error: ErrorPacket, settings: &Settings) {
+        let mut conditions = Conditions::default();
+        conditions.add(Condition::error(error.code, &error.message), settings);
+        (self.conditions, self.last_error, self.raised) = (Kept::Saved(conditions), Some(Box::new(error)), 1);
         self.forget_row_count();
     }
 
@@ -121,6 +159,7 @@ impl Leftovers {
     /// The gateway answered with that many rows, or with OK.
     pub fn answered_locally(&mut self, rows: Option<u64>) {
         self.row_count = Kept::Saved(if rows.is_some() { -1 } else { 0 });
+        self.raised = 0;
     }
 
     /// What any response tells.
@@ -128,29 +167,17 @@ impl Leftovers {
         if summary.prepared.is_none() {
             self.row_count = Kept::Live(Some(summary.affected_rows.map_or(-1, |rows| rows as i64)));
         }
-        if summary.error.is_some() || summary.warnings > 0 {
+        if let Some(error) = &summary.error {
+            self.last_error = Some(Box::new(error.clone()));
+        }
+        self.raised = if summary.error.is_some() { u16::MAX } else { summary.warnings };
+        if summary.error.is_some() || summary.had_warnings || summary.warnings > 0 {
             self.conditions = Kept::Live(None);
         }
     }
 }
 
 impl Session {
-    /// The value to put in place of a read, if the connection's own could be wrong.
-    pub(super) fn known_values(&self) -> impl Fn(SessionValue) -> Option<i128> + Send + use<> {
-        let Leftovers { row_count, found_rows, conditions, .. } = &self.leftovers;
-        let (row_count, found_rows) = (row_count.saved().copied(), found_rows.saved().copied());
-        let counts = conditions.saved().map(|conditions| (conditions.warning_count, conditions.error_count));
-        let (id, reports_changes) = (self.client.id, self.context.settings.reports_changes);
-        move |value| match value {
-            SessionValue::RowCount => row_count.map(i128::from),
-            SessionValue::FoundRows => found_rows.map(i128::from),
-            SessionValue::WarningCount => counts.map(|(warnings, _)| warnings.into()),
-            SessionValue::ErrorCount => counts.map(|(_, errors)| errors.into()),
-            SessionValue::ConnectionId => Some(id.into()),
-            SessionValue::ReportsChanges => Some(reports_changes.into()),
-        }
-    }
-
     /// Reads back, in one round trip, all that only the held connection knows. Must precede any statement
     /// of the gateway's own on it.
     pub(super) async fn save_leftovers(&mut self) -> Result<(), Stop> {
@@ -170,26 +197,28 @@ impl Session {
         let lease = self.held()?;
         let was_dirty = std::mem::replace(&mut lease.is_dirty, true);
         if has_conditions {
-            lease.put_query("SHOW WARNINGS");
+            lease.put_query("SHOW WARNINGS LIMIT 65535");
         }
         lease.put_query(query);
         let warnings = if has_conditions { lease.read().await?.rows } else { Vec::new() };
-        let values = lease.read().await?.rows.pop();
+        let mut reply = lease.read().await?;
+        let values = reply.rows.pop().zip(Label::of(&reply.last_column, 1));
         if restores_tracker {
             lease.query(format!("SET SESSION {STATE_TRACKER}=1")).await?;
         }
         self.note_status();
-        let Some(values) = values else {
+        let Some((values, label)) = values else {
             // The client's own settings can defeat the query. It keeps the connection, which has it all.
             self.pins |= Pins::UNEXPLAINED;
             return Ok(());
         };
         self.held()?.is_dirty = was_dirty;
-        self.keep_values(&values, &warnings)?;
-        self.apply_changes(*changes, &values)
+        self.keep_values(&values, &warnings, label)?;
+        self.apply_changes(*changes, &values, label)
     }
 
     /// Casts keep the values out of the client's character set, and LIMIT overrides its `sql_select_limit`.
+    /// The last column is there for its [`Label`].
     fn read_back_query(&self, changes: &Changes) -> String {
         let mut query = String::from("SELECT ");
         let mut add = |expression: std::fmt::Arguments<'_>| {
@@ -204,10 +233,10 @@ impl Session {
         for name in self.named_locks.iter().filter(|_| changes.named_locks) {
             add(format_args!("IS_USED_LOCK({}) <=> CONNECTION_ID()", literal(name)));
         }
-        query + "1 LIMIT 1"
+        query + "LEFT(CHARSET(1),1) LIMIT 1"
     }
 
-    fn keep_values(&mut self, values: &Row, warnings: &[Row]) -> Result<(), Stop> {
+    fn keep_values(&mut self, values: &Row, warnings: &[Row], label: Label) -> Result<(), Stop> {
         let number = |column| values.number(column).unwrap_or(0);
         self.held()?.insert_id = Some(number(0));
         let leftovers = &mut self.leftovers;
@@ -222,14 +251,23 @@ impl Session {
                 code: row.number(1).unwrap_or(0),
                 message: bytes(row, 2),
             };
-            let rows = warnings.iter().map(condition).collect();
+            let rows: Vec<_> = warnings.iter().map(condition).collect();
+            let (warning_count, error_count) = if self.syntax.flavor == Flavor::MariaDb {
+                (number(2), number(3))
+            } else {
+                // MySQL's warning about FOUND_ROWS() has replaced the counts.
+                let failed = u64::from(leftovers.raised == u16::MAX);
+                let raised = if failed == 1 { 1 } else { leftovers.raised.into() };
+                let errors = rows.iter().filter(|row| row.is_error()).count();
+                (raised.max(rows.len() as u64), failed.max(errors as u64))
+            };
             leftovers.conditions =
-                Kept::Saved(Conditions { rows, warning_count: number(2), error_count: number(3) });
+                Kept::Saved(Conditions { rows, warning_count, error_count, label: Some(label) });
         }
         Ok(())
     }
 
-    fn apply_changes(&mut self, changes: Changes, values: &Row) -> Result<(), Stop> {
+    fn apply_changes(&mut self, changes: Changes, values: &Row, label: Label) -> Result<(), Stop> {
         let mut context: Context = self.context.clone();
         let mut columns = FIXED_VALUES.len()..;
         if !changes.variables.is_empty() {
@@ -237,7 +275,11 @@ impl Session {
                 (self.gateway.backend.facts.load(), Settings::clone(&context.settings));
             for (name, column) in changes.variables.iter().zip(&mut columns) {
                 settings.record(facts.variable_name(name), values.bytes(column));
+                if name == "character_set_results" && values.bytes(column).is_some() {
+                    facts.label_results(&mut settings, label);
+                }
             }
+            settings.label = label;
             context.settings = Arc::new(settings);
             self.held()?.settings = Some(context.settings.clone());
         }

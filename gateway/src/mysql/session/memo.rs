@@ -39,7 +39,11 @@ pub struct Pending {
 impl Session {
     /// `None` if the answer could depend on more than the key holds.
     pub(super) fn memo_key(&self, command: u8, text: &[u8]) -> Option<u128> {
-        if self.lease.is_some() || !self.tenant.limits.pooling || text.len() > MAX_TEXT {
+        if self.lease.is_some()
+            || self.repeated_warnings.is_some_and(|count| count > 0)
+            || !self.tenant.limits.pooling
+            || text.len() > MAX_TEXT
+        {
             return None;
         }
         let tracks = self.capabilities.contains(Capabilities::SESSION_TRACK);

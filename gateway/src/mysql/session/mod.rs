@@ -6,21 +6,26 @@
 //!
 //! | File | Job |
 //! | --- | --- |
-//! | `input`, `commands` | reading commands, and those that are not statements |
+//! | `input`, `commands`, `aside` | reading commands, and those that are not statements |
 //! | `statement`, `prepared` | a statement's way through the layers to the server |
 //! | `prejudge`, `probe`, `turn` | layer 1, what it asks of the server, and layer 2 |
 //! | `borrow`, `batched` | getting, keeping and giving back a connection, or sharing one |
 //! | `aftermath`, `leftovers`, `memo` | learning what a statement did to the session |
-//! | `answers`, `processes` | statements that the gateway answers itself |
+//! | `answers`, `conditions`, `processes` | statements that the gateway answers itself |
+//! | `own_values`, `init_connect` | giving a client what the server would give a connection |
 
 mod aftermath;
 mod answers;
+mod aside;
 mod batched;
 mod borrow;
 mod commands;
+mod conditions;
+mod init_connect;
 mod input;
 mod leftovers;
 mod memo;
+mod own_values;
 mod prejudge;
 mod prepared;
 mod probe;
@@ -47,7 +52,7 @@ use crate::pool::Lease;
 use crate::protocol::ending::OK;
 use crate::protocol::handshake::Scramble;
 use crate::protocol::rows::{Encoding, ResultSet};
-use crate::protocol::{Capabilities, ErrorPacket, OkPacket, Status, Wire};
+use crate::protocol::{Capabilities, ErrorPacket, OkPacket, Status, Wire, command};
 use crate::sql::pins::Pins;
 use crate::sql::settings::Context;
 use crate::tenant::{Login, Tenant};
@@ -76,6 +81,10 @@ pub struct Session {
     leftovers: Leftovers,
     prepared: PreparedStatements,
     lease: Option<Lease>,
+    /// The running statement is not the client's, so its answer is dropped.
+    is_muted: bool,
+    /// The count of warnings that the answer to the running command must carry.
+    repeated_warnings: Option<u16>,
 
     /// Last, so that a drain waits for all the rest to be dropped.
     _pass: Pass,
@@ -108,10 +117,17 @@ impl Session {
             leftovers: Leftovers::default(),
             prepared: PreparedStatements::default(),
             lease: None,
+            is_muted: false,
+            repeated_warnings: None,
             _pass: pass,
         });
         let outcome = session.enter(&entry.database).await;
-        session.conclude(outcome).await.ok().map(|()| session)
+        session.conclude(outcome).await.ok()?;
+        if !facts.init_connect.is_empty() {
+            let outcome = Box::pin(session.run_init_connect()).await;
+            session.conclude(outcome).await.ok()?;
+        }
+        Some(session)
     }
 
     /// The part of a login that a change of user shares. Any failure closes the connection.
@@ -127,7 +143,7 @@ impl Session {
         if database.is_empty() {
             self.answer_ok();
         } else {
-            match self.select_database(database).await {
+            match Box::pin(self.run_aside(command::INIT_DB, database)).await {
                 Err(Stop::Refused(refusal)) => return Err(Stop::Closing(refusal)),
                 outcome => outcome?,
             }
@@ -216,12 +232,17 @@ impl Session {
 
     fn answer_error(&mut self, error: ErrorPacket) {
         self.wire.put(|p| error.write(p));
-        self.leftovers.fail(error);
+        self.leftovers.fail(error, &self.context.settings);
+    }
+
+    fn put_ending(&mut self, header: u8, warnings: u16) {
+        let warnings = self.repeated_warnings.unwrap_or(warnings);
+        let ok = OkPacket { status: self.status, warnings, ..OkPacket::default() };
+        self.wire.put(|p| ok.write(p, header, self.capabilities, false));
     }
 
     fn answer_ok(&mut self) {
-        let ok = OkPacket { status: self.status, ..OkPacket::default() };
-        self.wire.put(|p| ok.write(p, OK, self.capabilities, false));
+        self.put_ending(OK, 0);
         self.leftovers.answered_locally(None);
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::BufMut;
-use fairgate_scorer::Syntax;
+use fairgate_scorer::{Flavor, Syntax};
 use mysql_common::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -26,6 +26,7 @@ use crate::protocol::{Capabilities, Malformed, Status, command};
 use crate::sql::inline::inline;
 use crate::sql::pins::Pins;
 use crate::sql::settings::Context;
+use crate::sql::substitute::Replacements;
 
 /// The server's own default for all connections together.
 const MAX_STATEMENTS: usize = 16_382;
@@ -70,6 +71,8 @@ pub struct PreparedStatements {
     cursors: u32,
     /// Those of SQL-level PREPARE, by name.
     pub named: HashMap<String, OwnedSemaphorePermit>,
+    /// What was replaced in their text.
+    pub replacements: Replacements,
 }
 
 impl PreparedStatements {
@@ -80,7 +83,7 @@ impl PreparedStatements {
 
     /// The next execution gets the refusal, since COM_STMT_SEND_LONG_DATA has no answer.
     pub fn refuse_long_data(&mut self, id: &[u8], refusal: Refusal) {
-        if let Ok((id, mut prepared, _)) = self.take(id, "") {
+        if let Some((id, mut prepared, _)) = self.take(id) {
             prepared.long_data = LongData { pieces: Vec::new(), refusal: Some(refusal) };
             self.by_id.insert(id, prepared);
         }
@@ -95,16 +98,20 @@ impl PreparedStatements {
         }
     }
 
+    /// The id that a command's first bytes stand for.
+    fn id_in(&self, body: &[u8]) -> Option<u32> {
+        let named = u32::from_le_bytes(*body.first_chunk()?);
+        Some(if named == LAST_PREPARED { self.last_id } else { named })
+    }
+
+    pub fn knows(&self, body: &[u8]) -> bool {
+        self.id_in(body).is_some_and(|id| self.by_id.contains_key(&id))
+    }
+
     /// Takes out the statement that a command names, and returns the rest of the command.
-    fn take<'a>(&mut self, body: &'a [u8], by: &str) -> Result<(u32, Box<Prepared>, &'a [u8]), Refusal> {
-        let (id, rest) = body.split_first_chunk().ok_or(Malformed("statement id"))?;
-        let named = u32::from_le_bytes(*id);
-        let id = if named == LAST_PREPARED { self.last_id } else { named };
-        let unknown = || {
-            error::UNKNOWN_STATEMENT
-                .with(format!("Unknown prepared statement handler ({named}) given to {by}"))
-        };
-        Ok((id, self.by_id.remove(&id).ok_or_else(unknown)?, rest))
+    fn take<'a>(&mut self, body: &'a [u8]) -> Option<(u32, Box<Prepared>, &'a [u8])> {
+        let id = self.id_in(body)?;
+        Some((id, self.by_id.remove(&id)?, &body[size_of::<u32>()..]))
     }
 }
 
@@ -247,8 +254,18 @@ impl Session {
         summary.prepared.map(|prepared| prepared.id).ok_or(summary.error.map_or(Stop::Closed, Stop::Failed))
     }
 
+    /// `by` is the function that MariaDB would name.
+    pub(super) fn unknown_statement(&self, body: &[u8], by: &str) -> Refusal {
+        let Some(named) = body.first_chunk().copied().map(u32::from_le_bytes) else {
+            return Malformed("statement id").into();
+        };
+        let by = if self.syntax.flavor == Flavor::MySql { "mysql_stmt_precheck" } else { by };
+        error::UNKNOWN_STATEMENT.with(format!("Unknown prepared statement handler ({named}) given to {by}"))
+    }
+
     pub(super) async fn execute(&mut self, kind: u8, body: &[u8]) -> Result<(), Stop> {
-        let (id, mut prepared, rest) = self.prepared.take(body, "mysqld_stmt_execute")?;
+        let (id, mut prepared, rest) =
+            self.prepared.take(body).ok_or_else(|| self.unknown_statement(body, "mysqld_stmt_execute"))?;
         self.close_cursor(&mut prepared);
         let outcome = self.execute_taken(kind, &mut prepared, rest).await;
         prepared.long_data = LongData::default();
@@ -295,9 +312,13 @@ impl Session {
     }
 
     pub(super) async fn fetch(&mut self, body: &[u8]) -> Result<(), Stop> {
-        let (id, mut prepared, count) = self.prepared.take(body, "mysqld_stmt_fetch")?;
+        let (id, mut prepared, count) =
+            self.prepared.take(body).ok_or_else(|| self.unknown_statement(body, "mysqld_stmt_fetch"))?;
         let outcome = match prepared.cursor.as_ref().map(|(cursor, _)| *cursor) {
-            None => Err(error::NO_CURSOR.with(format!("The statement ({id}) has no open cursor")).into()),
+            None => {
+                let stop = if self.syntax.flavor == Flavor::MySql { "." } else { "" };
+                Err(error::NO_CURSOR.with(format!("The statement ({id}) has no open cursor{stop}")).into())
+            }
             Some(cursor) => {
                 self.pass_on(command::STMT_FETCH, &[&cursor.to_le_bytes(), count].concat(), Expect::Rows)
                     .await
@@ -314,7 +335,8 @@ impl Session {
     }
 
     pub(super) fn reset_statement(&mut self, body: &[u8]) -> Result<(), Stop> {
-        let (id, mut prepared, _) = self.prepared.take(body, "mysqld_stmt_reset")?;
+        let (id, mut prepared, _) =
+            self.prepared.take(body).ok_or_else(|| self.unknown_statement(body, "mysqld_stmt_reset"))?;
         self.close_cursor(&mut prepared);
         prepared.long_data = LongData::default();
         self.prepared.by_id.insert(id, prepared);
@@ -323,7 +345,7 @@ impl Session {
     }
 
     pub(super) fn close_statement(&mut self, body: &[u8]) -> Result<(), Stop> {
-        if let Ok((_, mut prepared, _)) = self.prepared.take(body, "mysqld_stmt_close") {
+        if let Some((_, mut prepared, _)) = self.prepared.take(body) {
             self.close_cursor(&mut prepared);
         }
         Ok(())
@@ -331,7 +353,7 @@ impl Session {
 
     /// Kept here until the execution, so that the client needs no backend connection meanwhile.
     pub(super) fn add_long_data(&mut self, body: &[u8]) -> Result<(), Stop> {
-        let Ok((id, mut prepared, piece)) = self.prepared.take(body, "mysqld_stmt_send_long_data") else {
+        let Some((id, mut prepared, piece)) = self.prepared.take(body) else {
             return Ok(());
         };
         let outcome = self.budget.reserve(piece.len() + OVERHEAD, self.gateway.max_packet()).map(|memory| {

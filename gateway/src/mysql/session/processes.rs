@@ -13,6 +13,7 @@ use crate::mysql::Stop;
 use crate::mysql::client::{Client, Signal};
 use crate::protocol::rows::{Column, Encoding, ResultSet};
 use crate::sql::Tokens;
+use crate::sql::processlist::Process;
 use crate::sql::substitute::SessionValue;
 use crate::tenant::Origin;
 
@@ -34,10 +35,46 @@ impl Session {
         client.identity.lock().login.as_ref().is_some_and(|login| login.name == self.login.name)
     }
 
-    pub(super) async fn show_processlist(&mut self, full: bool, encoding: Encoding) -> Result<(), Stop> {
-        let mut clients: Vec<Arc<Client>> = self.budget.clients.lock().values().cloned().collect();
+    /// As the server would name it. The gateway itself looks up no names.
+    pub(super) fn host_of(&self, client: &Client) -> String {
+        match client.origin {
+            Origin::Address(address)
+                if address.is_loopback() && self.gateway.backend.facts.load().resolves_names =>
+            {
+                "localhost".to_owned()
+            }
+            _ => client.host(),
+        }
+    }
+
+    fn own_clients(&self) -> Vec<Arc<Client>> {
+        let mut clients: Vec<_> = self.budget.clients.lock().values().cloned().collect();
         clients.retain(|client| self.is_own(client));
         clients.sort_unstable_by_key(|client| client.id);
+        clients
+    }
+
+    fn process(&self, client: &Client) -> Process {
+        Process {
+            id: client.id,
+            thread: client.statement().0,
+            user: self.login.name.clone(),
+            host: match client.origin {
+                Origin::UnixSocket => self.host_of(client),
+                Origin::Address(_) => format!("{}:{}", self.host_of(client), client.port),
+            },
+            database: client.identity.lock().database.as_deref().map(str::to_owned),
+            is_idle: client.is_idle(),
+            seconds: client.seconds_in_state(self.now),
+        }
+    }
+
+    pub(super) fn processes(&self) -> Vec<Process> {
+        self.own_clients().iter().map(|client| self.process(client)).collect()
+    }
+
+    pub(super) async fn show_processlist(&mut self, full: bool, encoding: Encoding) -> Result<(), Stop> {
+        let clients = self.own_clients();
         let before: Vec<_> = clients.iter().map(|client| client.statement()).collect();
         let mut threads = std::collections::HashMap::new();
         if before.iter().any(|(thread, _)| *thread != 0) {
@@ -48,6 +85,7 @@ impl Session {
         }
         let columns = &COLUMNS[..COLUMNS.len() - usize::from(self.syntax.flavor == Flavor::MySql)];
         let rows = clients.iter().zip(before).map(|(client, before)| {
+            let process = self.process(client);
             // A connection that changed hands meanwhile may have shown another tenant's statement.
             let thread = threads.get(&before.0).filter(|_| client.statement() == before);
             let (state, info): (&str, Value) = match thread {
@@ -55,21 +93,16 @@ impl Session {
                     ("starting", if full { "show full processlist" } else { "show processlist" }.into())
                 }
                 Some((state, sql)) => (state, sql.clone().into()),
-                None if client.is_idle() => ("", Value::NULL),
-                None => ("Waiting in fairgate", Value::NULL),
+                None => (process.own_state(), Value::NULL),
             };
-            let host = match client.origin {
-                Origin::UnixSocket => client.host(),
-                Origin::Address(_) => format!("{}:{}", client.host(), client.port),
-            };
-            let database = client.identity.lock().database.as_deref().map(str::to_owned);
+            let command = process.command();
             let row = [
-                Value::UInt(client.id.into()),
-                self.login.name.as_str().into(),
-                host.into(),
-                database.into(),
-                if client.is_idle() { "Sleep" } else { "Query" }.into(),
-                Value::UInt(client.seconds_in_state(self.now)),
+                Value::UInt(process.id.into()),
+                process.user.into(),
+                process.host.into(),
+                process.database.into(),
+                command.into(),
+                Value::UInt(process.seconds),
                 state.into(),
                 info,
                 "0.000".into(),

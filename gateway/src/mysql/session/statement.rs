@@ -87,6 +87,7 @@ impl Session {
             return Ok(None);
         }
 
+
         let mut clearance = self.prejudge(statement).await?;
         let mut turn = if lets_go || effects.is_only_settings() {
             Turn::Free
@@ -120,6 +121,7 @@ impl Session {
         let plan = Plan {
             expect: if wants_cursor { Expect::Cursor } else { Expect::Results },
             substituted: substituted.as_deref(),
+            reports_changes: self.reports_changes_of(effects),
             is_disposable: shape.kind == Kind::Select && !clearance.standing.runs_code,
             ..self.plan()
         };
@@ -176,23 +178,20 @@ impl Session {
         clearance: &Clearance,
     ) -> Result<(Option<Box<Substituted>>, Option<u32>), Stop> {
         let effects = &statement.shape.effects;
-        let uses_insert_id = effects.has(Traits::USES_INSERT_ID) || clearance.standing.runs_code;
+        let uses_insert_id = effects.has(Traits::USES_INSERT_ID)
+            || clearance.standing.runs_code
+            || self.context.settings.auto_is_null;
         let own_id = self.leftovers.insert_id.filter(|_| uses_insert_id);
         let insert_id =
             own_id.filter(|id| self.lease.as_ref().is_some_and(|lease| lease.insert_id != Some(*id)));
-        let reads_values = effects.has(Traits::READS_VALUES);
+        let reads_values = effects.has(Traits::READS_VALUES) || clearance.standing.reads_found_rows;
         if insert_id.is_some() || reads_values && matches!(statement.form, Form::Execute(_)) {
             self.save_leftovers().await?;
         }
-        let mut substituted = None;
-        if reads_values {
-            let (known, syntax) = (self.known_values(), statement.syntax);
-            substituted = Box::pin(
-                self.budget.read_tokens(statement.sql, move |sql| Substituted::of(sql, syntax, known)),
-            )
-            .await
-            .map(Box::new);
-        }
+        let substituted = match reads_values {
+            true => Box::pin(self.substitute(statement, clearance.standing)).await?,
+            false => None,
+        };
         let sql = substituted.as_ref().map_or(statement.sql, |substituted| &substituted.sql);
         let mut prepared = None;
         if let Form::Execute(execution) = &statement.form {

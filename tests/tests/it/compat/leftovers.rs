@@ -62,3 +62,28 @@ fn a_multi_statement_does_not_inherit_warnings() {
         assert!(b.query("SELECT 1; SHOW WARNINGS").unwrap()[1].rows.is_empty());
     });
 }
+
+#[test]
+fn get_diagnostics_sees_the_clients_previous_statement() {
+    each_way(|case| {
+        let (mut a, mut b) = case.pair();
+        let error = a.error("SELECT * FROM `absént`");
+        b.run("UPDATE t SET v = v + 1");
+        a.run("GET DIAGNOSTICS CONDITION 1 @c = MYSQL_ERRNO, @s = RETURNED_SQLSTATE, @m = MESSAGE_TEXT");
+        b.run("GET DIAGNOSTICS @n = NUMBER, @r = ROW_COUNT");
+        assert_eq!(a.line("SELECT @c, @s, @m"), format!("1146|42S02|{}", error.message));
+        assert_eq!(b.line("SELECT @n, @r"), "0|3");
+    });
+}
+
+#[test]
+fn sql_auto_is_null_finds_only_the_clients_own_row() {
+    each_way(|case| {
+        let (mut a, mut b) = case.pair();
+        a.run("SET sql_auto_is_null = 1");
+        b.run("SET sql_auto_is_null = 1");
+        a.run("INSERT INTO t (v) VALUES (44)");
+        assert_eq!(b.lines("SELECT v FROM t WHERE id IS NULL"), [""; 0]);
+        assert_eq!(a.line("SELECT v FROM t WHERE id IS NULL"), "44");
+    });
+}

@@ -6,10 +6,12 @@
 mod bytes;
 mod capabilities;
 mod case;
+mod commands;
 mod crowd;
 mod failure;
 mod framing;
 mod held_state;
+mod identity;
 mod kill;
 mod leftovers;
 mod login;

@@ -1,0 +1,135 @@
+//! Puts the gateway's clients in place of the connections that the server's process list tables show.
+//!
+//! The table becomes a derived one: the clients as literals, joined to the server's own row for each that is
+//! running a statement. The server shows an account only its own connections, so the join reveals no others.
+
+use fairgate_scorer::{Token, TokenKind};
+
+use super::{Tokens, literal};
+
+/// What can follow a table that has no alias.
+const NOT_AN_ALIAS: &[&str] = &[
+    "WHERE",
+    "GROUP",
+    "HAVING",
+    "WINDOW",
+    "ORDER",
+    "LIMIT",
+    "OFFSET",
+    "FETCH",
+    "INTO",
+    "FOR",
+    "LOCK",
+    "UNION",
+    "EXCEPT",
+    "INTERSECT",
+    "JOIN",
+    "INNER",
+    "LEFT",
+    "RIGHT",
+    "CROSS",
+    "NATURAL",
+    "STRAIGHT_JOIN",
+    "ON",
+    "USING",
+    "SET",
+    "RETURNING",
+];
+
+/// One client as a process list shows it.
+pub struct Process {
+    pub id: u32,
+    /// The backend connection that runs its statement, or zero.
+    pub thread: u32,
+    pub user: String,
+    pub host: String,
+    pub database: Option<String>,
+    pub is_idle: bool,
+    pub seconds: u64,
+}
+
+impl Process {
+    pub fn command(&self) -> &'static str {
+        if self.is_idle { "Sleep" } else { "Query" }
+    }
+
+    /// The state of a client that is running nothing on the server.
+    pub fn own_state(&self) -> &'static str {
+        if self.is_idle { "" } else { "Waiting in fairgate" }
+    }
+
+    fn select(&self, reader: u32, statement: &[u8]) -> String {
+        let text = |text: &str| literal(text.as_bytes());
+        let null = || "NULL".to_owned();
+        let (thread, info) = match self.id == reader {
+            true => ("CONNECTION_ID()".to_owned(), literal(String::from_utf8_lossy(statement).as_bytes())),
+            false => (self.thread.to_string(), null()),
+        };
+        format!(
+            "SELECT CAST({} AS UNSIGNED) ID,{thread} THREAD,{} `USER`,{} HOST,{} DB,'{}' COMMAND,{} `TIME`,{} STATE,{info} INFO",
+            self.id,
+            text(&self.user),
+            text(&self.host),
+            self.database.as_deref().map_or_else(null, text),
+            self.command(),
+            self.seconds,
+            text(self.own_state()),
+        )
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ProcessTables {
+    /// Each schema that has such a table, and the query that stands for it.
+    tables: Vec<(String, String)>,
+    database: Option<String>,
+}
+
+impl ProcessTables {
+    /// `columns` are each table's schema and column names. The client `reader` runs `statement` in `database`.
+    pub fn new(
+        columns: &[(String, Vec<String>)],
+        processes: &[Process],
+        reader: u32,
+        statement: &[u8],
+        database: Option<&str>,
+    ) -> Self {
+        let clients: Vec<_> = processes.iter().map(|process| process.select(reader, statement)).collect();
+        let clients = clients.join(" UNION ALL ");
+        let column = |name: &String| match &**name {
+            "ID" | "USER" | "HOST" | "DB" | "COMMAND" | "TIME" => format!("c.{name}"),
+            "STATE" => "IFNULL(p.STATE,c.STATE) STATE".to_owned(),
+            "INFO" => "IFNULL(c.INFO,p.INFO) INFO".to_owned(),
+            "INFO_BINARY" => "IFNULL(c.INFO,p.INFO_BINARY) INFO_BINARY".to_owned(),
+            "TIME_MS" => "IFNULL(p.TIME_MS,c.TIME*1000) TIME_MS".to_owned(),
+            _ => format!("p.`{name}`"),
+        };
+        let table = |(schema, names): &(String, Vec<String>)| {
+            let list = names.iter().map(column).collect::<Vec<_>>().join(",");
+            let query = format!(
+                "(SELECT {list} FROM ({clients}) c LEFT JOIN {schema}.processlist p ON p.ID=c.THREAD)"
+            );
+            (schema.clone(), query)
+        };
+        Self { tables: columns.iter().map(table).collect(), database: database.map(str::to_lowercase) }
+    }
+
+    /// If one of the tables is named from `token` on: what stands for it, and where the name ends.
+    pub fn replace(&self, before: Token, token: Token, rest: &mut Tokens<'_>) -> Option<(String, usize)> {
+        let is_name = |token: &Token| matches!(token.kind, TokenKind::Word | TokenKind::QuotedName);
+        is_name(&token).then_some(())?;
+        let (schema, table, after) = if rest.is_symbol(0, b'.') {
+            (rest.lower(token), rest.peek(1)?, 2)
+        } else if before.is_any(rest.sql, &["FROM", "JOIN"]) {
+            (self.database.clone()?, token, 0)
+        } else {
+            return None;
+        };
+        let (_, query) = self.tables.iter().find(|(known, _)| *known == schema)?;
+        (rest.lower(table) == "processlist" && !rest.is_symbol(after, b'.')).then_some(())?;
+        let has_alias =
+            rest.peek(after).is_some_and(|next| is_name(&next)) && !rest.is_any(after, NOT_AN_ALIAS);
+        let alias = if has_alias { "".into() } else { String::from_utf8_lossy(table.text(rest.sql)) };
+        Some((format!("{query} {alias}"), table.end))
+    }
+}
