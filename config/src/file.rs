@@ -86,7 +86,7 @@ impl Config {
             .map_err(|error| Mistake {
                 line: error.inner().span().map(|span| line_at(text, span.start)),
                 key: Some(error.path().to_string()),
-                problem: error.inner().message().into(),
+                problem: crate::advice::advise(&error.path().to_string(), error.inner().message()),
             })?;
 
         sections.mysql.validate().map_err(|error| source.invalid(&["mysql"], error))?;

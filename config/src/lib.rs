@@ -3,6 +3,7 @@
 //! The file is strict, because a misspelt limit would otherwise leave a tenant unlimited. A [`Config`]
 //! is known to be good: no value in it can stall the gateway or overflow its arithmetic.
 
+mod advice;
 mod backend_url;
 mod bounds;
 mod file;
@@ -13,6 +14,7 @@ mod plans;
 mod settings;
 mod size;
 
+pub use advice::parse_duration;
 pub use backend_url::{BackendAddress, BackendUrl, UrlError};
 pub use bounds::{InvalidValue, MAX_DURATION};
 pub use file::{Config, ConfigError, Mistake};

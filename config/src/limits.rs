@@ -6,6 +6,7 @@ use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::advice::{advise, check_no_months};
 use crate::bounds::{Bounded, InvalidValue, MILLISECOND, at_least};
 use crate::{List, Network};
 
@@ -153,14 +154,25 @@ impl LimitOverrides {
     pub fn patched(&self, changes: &Map<String, Value>) -> Result<Self, InvalidValue> {
         let mut values = self.to_map();
         for (key, value) in changes {
+            if let Some(option) =
+                [("plan", "--plan"), ("password", "--password-stdin")].iter().find(|(name, _)| name == key)
+            {
+                return Err(InvalidValue::new(key, format!("is not a limit; set it with {}", option.1)));
+            }
             if !Limits::KEYS.iter().any(|(known, _)| known == key) {
                 let keys: Vec<_> = Limits::KEYS.iter().map(|(key, _)| *key).collect();
                 return Err(InvalidValue::new(key, format!("no such limit; there are {}", keys.join(", "))));
             }
+            let usual = Limits::default().to_map().remove(key).unwrap_or_default();
+            if usual.as_str().is_some_and(|usual| crate::parse_duration(usual).is_ok()) {
+                check_no_months(value.as_str().unwrap_or_default())
+                    .map_err(|problem| InvalidValue::new(key, problem))?;
+            }
             values.insert(key.clone(), value.clone());
         }
-        let patched: Self = serde_path_to_error::deserialize(Value::Object(values))
-            .map_err(|error| InvalidValue::new(error.path(), error.inner()))?;
+        let patched: Self = serde_path_to_error::deserialize(Value::Object(values)).map_err(|error| {
+            InvalidValue::new(error.path(), advise(&error.path().to_string(), &error.inner().to_string()))
+        })?;
         patched.validate()?;
         Ok(patched)
     }
@@ -214,7 +226,7 @@ mod tests {
         for (changes, expected) in [
             (json!({"time_summ": null}), "time_summ: no such limit"),
             (json!({"allowed_networks": "::1, 10.1.2.3/8"}), "allowed_networks: `10.1.2.3/8`: has bits"),
-            (json!({"time_sum": 5}), "time_sum: invalid type"),
+            (json!({"time_sum": 5}), "time_sum: write a duration"),
             (json!({"time_sum": "0s"}), "time_sum: must be at least 1ms"),
             (json!({"ban_duration": "500years"}), "ban_duration: must be at most"),
             (json!({"logins_per_second": 0}), "logins_per_second: must be at least 1"),

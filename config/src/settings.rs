@@ -55,6 +55,10 @@ pub struct MysqlSettings {
     #[serde(with = "humantime_serde")]
     #[schemars(with = "String")]
     pub drain_timeout: Duration,
+    /// Users of the server, such as `root`, whose clients get a connection of their own outside every limit.
+    pub pass_through: Vec<String>,
+    /// Such connections open at once.
+    pub max_pass_through: u32,
 }
 
 impl Default for MysqlSettings {
@@ -73,6 +77,8 @@ impl Default for MysqlSettings {
             stall_timeout: Duration::from_secs(60),
             max_packet: ByteSize::gib(1),
             drain_timeout: Duration::from_secs(30),
+            pass_through: Vec::new(),
+            max_pass_through: 10,
         }
     }
 }

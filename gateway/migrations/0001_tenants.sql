@@ -10,7 +10,8 @@ CREATE TABLE tenants (
     plan TEXT NOT NULL,
     overrides TEXT NOT NULL, -- JSON, with the keys of a plan
     adopted INTEGER NOT NULL,
-    created_at INTEGER NOT NULL
+    created_at INTEGER NOT NULL,
+    fixed_databases INTEGER NOT NULL -- named at adoption, so they do not follow its grants
 ) STRICT;
 
 CREATE TABLE logins (
@@ -21,6 +22,8 @@ CREATE TABLE logins (
     account_user TEXT NOT NULL,
     account_host TEXT NOT NULL,
     secrets TEXT NOT NULL, -- the verifier and the account's password, under the master key
+    read_only INTEGER NOT NULL,
+    suspended TEXT, -- why it is not served
     UNIQUE (name, host)
 ) STRICT;
 CREATE INDEX logins_by_tenant ON logins (tenant);
@@ -59,3 +62,9 @@ CREATE TABLE kept_databases (
     account_user TEXT NOT NULL,
     account_host TEXT NOT NULL
 ) STRICT;
+
+-- At most one row: the JSON rule by which the server's new accounts become tenants.
+CREATE TABLE grouping (rule TEXT NOT NULL) STRICT;
+
+-- The users of dropped tenants, which that rule would otherwise bring back.
+CREATE TABLE ignored_users (name TEXT PRIMARY KEY) STRICT;

@@ -18,6 +18,7 @@ use crate::metrics::Metrics;
 use crate::monitor;
 use crate::mysql::client::{Client, Signal};
 use crate::mysql::listener::{self, Doorway, Listener};
+use crate::mysql::logins::Logins;
 use crate::pool::Pool;
 use crate::tenant::{Account, Ban, Directory, Login, LoginId, Origin, TenantId};
 
@@ -35,6 +36,7 @@ pub struct Gateway {
     pub(crate) pool: Arc<Pool>,
     pub(crate) catalogs: Arc<Catalogs>,
     pub(crate) doorway: Doorway,
+    pub(crate) logins: Logins,
     pub(crate) metrics: Arc<Metrics>,
     /// Made at a tenant's first login.
     pub(crate) budgets: DashMap<TenantId, Arc<Budget>>,
@@ -102,6 +104,7 @@ impl Gateway {
             backend,
             tls: Default::default(),
             doorway: Doorway::default(),
+            logins: Logins::default(),
             metrics: Arc::default(),
             budgets: DashMap::new(),
             directory: ArcSwap::default(),
@@ -160,6 +163,7 @@ impl Gateway {
                 false
             }
         });
+        self.retire_passwords(&old);
         let logins = old.logins.values().flatten();
         let removed: HashSet<LoginId> =
             logins.filter(|login| current(&directory, login).is_none()).map(|login| login.id).collect();
@@ -274,7 +278,7 @@ impl Gateway {
 }
 
 fn current<'a>(directory: &'a Directory, login: &Login) -> Option<&'a Arc<Login>> {
-    directory.logins.get(&login.name)?.iter().find(|known| known.id == login.id)
+    directory.logins.get(&login.name)?.iter().find(|known| known.id == login.id && known.suspended.is_none())
 }
 
 /// A tenth of the server's connections, and at least two, stay free for the DBA and for those still closing.

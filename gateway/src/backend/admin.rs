@@ -40,6 +40,10 @@ impl AdminLink {
         Ok((connection, status))
     }
 
+    pub fn is_over_tcp(&self) -> bool {
+        matches!(self.connector.address, fairgate_config::BackendAddress::Tcp { .. })
+    }
+
     pub async fn query(&self, sql: &str) -> Result<Vec<Row>, BackendError> {
         let [rows] = self.queries([sql]).await?;
         Ok(rows)

@@ -10,7 +10,8 @@ use tokio::time::timeout;
 use super::tls::Tls;
 use super::{BackendError, Connection};
 use crate::protocol::ending::ERROR;
-use crate::protocol::handshake::Greeting;
+use crate::protocol::handshake::{Credentials, Greeting};
+use crate::protocol::rows::UTF8MB4_COLLATION;
 use crate::protocol::{Capabilities, ErrorPacket, Stream, Wire};
 use crate::tenant::Account;
 
@@ -31,6 +32,16 @@ impl Connector {
 
     /// Logs in with no database, and with those of `wanted` that the server offers.
     pub async fn connect(&self, account: &Account, wanted: Capabilities) -> Result<Connection, BackendError> {
+        self.connect_like(account, Capabilities::BACKEND | wanted, UTF8MB4_COLLATION.into()).await
+    }
+
+    /// The same, with no flags of the gateway's own.
+    pub async fn connect_like(
+        &self,
+        account: &Account,
+        wanted: Capabilities,
+        collation: u16,
+    ) -> Result<Connection, BackendError> {
         let connect = async {
             let mut wire = Wire::new(self.dial().await.map_err(BackendError::Unreachable)?, BUFFER);
             let packet = wire.read_packet(BUFFER).await.map_err(BackendError::Unreachable)?;
@@ -38,7 +49,7 @@ impl Connector {
                 return Err(ErrorPacket::parse(&packet)?.into());
             }
             let greeting = Greeting::parse(&packet)?;
-            let mut capabilities = (Capabilities::BACKEND | wanted) & greeting.capabilities;
+            let mut capabilities = wanted & greeting.capabilities;
             if let Some(tls) = &self.tls {
                 capabilities |= Capabilities::SSL;
                 // Boxed, or every client's task would have room for a handshake.
@@ -48,7 +59,7 @@ impl Connector {
             }
             let mut connection = Connection::new(wire, greeting, capabilities);
             self.log_in(&mut connection, account, |credentials, wire| {
-                wire.put(|p| credentials.write_login(p))
+                wire.put(|p| Credentials { collation, ..*credentials }.write_login(p))
             })
             .await?;
             Ok(connection)

@@ -45,6 +45,8 @@ pub enum BackendError {
     Server(#[from] ErrorPacket),
     #[error("the server asks for the login method {0}; use mysql_native_password or caching_sha2_password")]
     LoginMethod(String),
+    #[error("the account on the server is no longer the one that the client logged in to")]
+    OtherAccount,
 }
 
 impl From<tokio::time::error::Elapsed> for BackendError {
@@ -72,6 +74,9 @@ impl BackendError {
             Self::Server(ErrorPacket { code, .. }) => error::BACKEND_FAILED.with(format!(
                 "The database server refused this login's account or settings with error {code}. Ask the DBA."
             )),
+            Self::OtherAccount => {
+                error::ACCESS_DENIED.with("This account has changed on the database server. Log in again.")
+            }
             Self::LoginMethod(_) => error::BACKEND_FAILED
                 .with("This account uses a login method that the gateway does not support. Ask the DBA."),
         }

@@ -1,6 +1,7 @@
 //! The command line. `serve` runs the gateway; every other command is a client of its HTTP API.
 
 mod client;
+mod mapping;
 mod render;
 mod root;
 mod tenant;

@@ -16,11 +16,39 @@ pub fn added(added: AddedTenant) -> String {
     for login in added.tenant.logins.iter().filter(|login| login.host != "%") {
         lines.push(format!("Its clients may connect from {}.", login.host));
     }
-    lines.extend(
-        added.password.map(|password| format!("Password (shown once): {}", password.0.expose_secret())),
-    );
+    lines.extend(added.password.map(shown_once));
     lines.extend(added.warnings.iter().map(|warning| format!("Warning: {warning}.")));
     lines.join("\n")
+}
+
+pub fn adoptions(AdoptionReport { dry_run, adopted, skipped, warnings }: AdoptionReport) -> String {
+    let verb = if dry_run { "Would adopt" } else { "Adopted" };
+    let users: usize = adopted.values().map(Vec::len).sum();
+    let summary =
+        format!("{verb} {users} users into {} tenants. Skipped {} accounts.", adopted.len(), skipped.len());
+    let adopted = adopted.into_iter().map(|(tenant, users)| [tenant, users.join(", ")]).collect();
+    let skipped = skipped.into_iter().map(Into::into).collect();
+    let tables: [(_, Vec<[String; 2]>); 2] =
+        [(["TENANT", "USERS"], adopted), (["SKIPPED", "BECAUSE IT"], skipped)];
+    let tables = tables.into_iter().filter(|(_, rows)| !rows.is_empty());
+    let tables =
+        tables.map(|(header, rows)| table([header.map(String::from)].into_iter().chain(rows)) + "\n");
+    let warnings = warnings.iter().map(|warning| format!("Warning: {warning}."));
+    tables.chain(warnings).chain([summary]).collect::<Vec<_>>().join("\n")
+}
+
+pub fn added_login(AddedLogin { name, read_only, password }: AddedLogin) -> String {
+    let added = format!("Added {}login {name}.", if read_only { "read-only " } else { "" });
+    [added].into_iter().chain(password.map(shown_once)).collect::<Vec<_>>().join("\n")
+}
+
+pub fn logins(logins: Vec<LoginView>) -> String {
+    let header = ["LOGIN", "FROM", "ON THE SERVER", "NOTE"].map(String::from);
+    let rows = logins.into_iter().map(|login| {
+        let note = login_note(&login);
+        [login.name, login.host, login.account, note]
+    });
+    table([header].into_iter().chain(rows))
 }
 
 pub fn list(tenants: Vec<TenantSummary>) -> String {
@@ -44,8 +72,8 @@ pub fn tenant(view: TenantView) -> String {
         ("Plan", plan.clone()),
         ("Databases", databases.join(", ")),
     ];
-    for LoginView { name, host, account } in &view.logins {
-        facts.push(("Login", format!("{name} from {host}, on the server {account}")));
+    for login @ LoginView { name, host, account, .. } in &view.logins {
+        facts.push(("Login", format!("{name} from {host}, on the server {account}  {}", login_note(login))));
     }
     facts.extend([
         ("Banned", ban.as_ref().map_or("no".into(), |ban| format!("{}: {}", ban_end(ban), ban.reason))),
@@ -77,6 +105,19 @@ pub fn changed(view: TenantView) -> String {
     format!("Changed tenant {}: plan {}, with {own}.", view.summary.name, view.summary.plan)
 }
 
+pub fn changed_with_password(view: TenantView) -> String {
+    format!("{}\nIts password is changed.", changed(view))
+}
+
+pub fn unbanned(UnbannedTenant { tenant, lifted }: UnbannedTenant) -> String {
+    let name = tenant.summary.name;
+    if lifted {
+        format!("Lifted the ban on tenant {name}.")
+    } else {
+        format!("Tenant {name} was not banned.")
+    }
+}
+
 pub fn ban(view: TenantView) -> String {
     match &view.summary.ban {
         Some(ban) => format!("Tenant {} is banned {}: {}", view.summary.name, ban_end(ban), ban.reason),
@@ -91,15 +132,30 @@ pub fn rules(view: TenantView) -> String {
     table(view.rules.into_iter().map(|(fingerprint, verdict)| [verdict_word(verdict).into(), fingerprint]))
 }
 
-pub fn dropped(DroppedTenant { name, databases, data_dropped }: DroppedTenant) -> String {
+pub fn dropped(DroppedTenant { name, databases, data_dropped, kept }: DroppedTenant) -> String {
     let databases = databases.join(", ");
-    if data_dropped {
-        return format!("Dropped tenant {name} and its database {databases}.");
+    if data_dropped || databases.is_empty() {
+        let data =
+            if databases.is_empty() { String::new() } else { format!(" and its database {databases}") };
+        let kept = kept.iter().map(|(database, reason)| format!("\nKept database {database}: {reason}."));
+        return format!("Dropped tenant {name}{data}.{}", kept.collect::<String>());
     }
     format!(
         "Dropped tenant {name} and kept its database {databases}.\n\
          `fairgate tenant create --reuse-database` gives a kept database to a new tenant."
     )
+}
+
+fn shown_once(password: Password) -> String {
+    format!("Password (shown once): {}", password.0.expose_secret())
+}
+
+fn login_note(login: &LoginView) -> String {
+    match &login.suspended {
+        Some(reason) => format!("not served: it {reason}"),
+        None if login.read_only => "read-only".into(),
+        None => String::new(),
+    }
 }
 
 fn ban_end(ban: &BanView) -> String {

@@ -1,7 +1,7 @@
 //! `fairgate tenant`: each command is one call of the API.
 
 use std::io::{self, BufRead, Read};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
@@ -11,7 +11,7 @@ use serde_json::Value;
 use ureq::http::Method;
 
 use super::client::Client;
-use super::render;
+use super::{mapping, render};
 use crate::http::types::*;
 
 /// More than the API accepts, so that a password is refused rather than cut short.
@@ -35,19 +35,11 @@ pub enum TenantCommand {
         #[arg(long)]
         reuse_database: bool,
     },
-    /// Makes a tenant of an account that exists, without changing it
-    Adopt {
-        user: String,
-        /// The tenant's database [default: all that the account has grants on]
-        #[arg(long, value_name = "DB")]
-        database: Option<String>,
-        /// The plan whose limits apply [default: observe]
-        #[arg(long)]
-        plan: Option<String>,
-        /// Reads the account's password from standard input
-        #[arg(long, required = true)]
-        password_stdin: bool,
-    },
+    /// Makes tenants of accounts that exist, without changing them
+    Adopt(Adopt),
+    /// Manages a tenant's logins
+    #[command(subcommand)]
+    Login(LoginCommand),
     /// Lists the tenants
     List,
     /// Shows a tenant's limits, usage and ban
@@ -62,8 +54,8 @@ pub enum TenantCommand {
     Ban {
         name: String,
         /// How long, such as 10m [default: until it is lifted]
-        #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
-        duration: Option<Duration>,
+        #[arg(long = "for", value_name = "DURATION")]
+        duration: Option<String>,
         /// Shown to the tenant
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
@@ -83,6 +75,52 @@ pub enum TenantCommand {
         #[arg(long)]
         drop_data: bool,
     },
+}
+
+#[derive(Args)]
+pub struct Adopt {
+    #[arg(required_unless_present = "all", conflicts_with = "all", requires = "password_stdin")]
+    user: Option<String>,
+    /// The tenant's database [default: all that the account has grants on]
+    #[arg(long, value_name = "DB", conflicts_with = "all")]
+    database: Option<String>,
+    /// The plan whose limits apply [default: observe]
+    #[arg(long)]
+    plan: Option<String>,
+    /// Reads the account's password from standard input
+    #[arg(long, conflicts_with = "all")]
+    password_stdin: bool,
+    /// Adopts every account from its stored hash, and those that are made later
+    #[arg(long)]
+    all: bool,
+    /// Groups users by what comes before SEPARATOR in their names
+    #[arg(long, value_name = "SEPARATOR", num_args = 0..=1, default_missing_value = "_", conflicts_with = "user")]
+    prefix: Option<String>,
+    /// Groups users by a CSV file with lines of USER,TENANT
+    #[arg(long, value_name = "FILE", conflicts_with = "user")]
+    map: Option<PathBuf>,
+    /// Shows what would happen, and changes nothing
+    #[arg(long, conflicts_with = "user")]
+    dry_run: bool,
+}
+
+#[derive(Subcommand)]
+pub enum LoginCommand {
+    /// Adds a login, and prints its password unless one is given
+    Add {
+        tenant: String,
+        name: String,
+        /// Lets it read the tenant's data and change nothing
+        #[arg(long)]
+        read_only: bool,
+        /// Reads the password from standard input
+        #[arg(long)]
+        password_stdin: bool,
+    },
+    /// Removes a login and closes its connections
+    Remove { tenant: String, name: String },
+    /// Lists a tenant's logins
+    List { tenant: String },
 }
 
 #[derive(Args)]
@@ -119,23 +157,29 @@ impl TenantCommand {
                 let request = CreateTenant { name, database, plan, password, reuse_database };
                 present(client.send(Method::POST, "/api/tenants", &request)?, json, render::added)
             }
-            Self::Adopt { user, database, plan, .. } => {
+            Self::Login(command) => command.run(client, json),
+            Self::Adopt(Adopt { user: None, plan, prefix, map, dry_run, .. }) => {
+                let mapping = map.as_deref().map(mapping::read).transpose()?.unwrap_or_default();
+                let request = AdoptAll { mapping, prefix_separator: prefix, plan, dry_run };
+                present(client.send(Method::POST, "/api/adoptions/all", &request)?, json, render::adoptions)
+            }
+            Self::Adopt(Adopt { user: Some(user), database, plan, .. }) => {
                 let request = AdoptAccount { name: user, password: read_password()?, database, plan };
                 present(client.send(Method::POST, "/api/adoptions", &request)?, json, render::added)
             }
             Self::List => present(client.call(Method::GET, "/api/tenants")?, json, render::list),
             Self::Show { name } => present(client.call(Method::GET, &path(&name))?, json, render::tenant),
-            Self::Set { name, changes } => present(
-                client.send(Method::PATCH, &path(&name), &changes.into_request()?)?,
-                json,
-                render::changed,
-            ),
+            Self::Set { name, changes } => {
+                let render =
+                    if changes.password_stdin { render::changed_with_password } else { render::changed };
+                present(client.send(Method::PATCH, &path(&name), &changes.into_request()?)?, json, render)
+            }
             Self::Ban { name, duration, reason } => {
                 let request = BanTenant { duration, reason };
                 present(client.send(Method::PUT, &(path(&name) + "/ban"), &request)?, json, render::ban)
             }
             Self::Unban { name } => {
-                present(client.call(Method::DELETE, &(path(&name) + "/ban"))?, json, render::ban)
+                present(client.call(Method::DELETE, &(path(&name) + "/ban"))?, json, render::unbanned)
             }
             Self::Allow(key) => present(rule(&key, Verdict::Allow)?, json, render::rules),
             Self::Deny(key) => present(rule(&key, Verdict::Deny)?, json, render::rules),
@@ -143,6 +187,26 @@ impl TenantCommand {
             Self::Drop { name, drop_data } => {
                 let path = format!("{}?drop_data={drop_data}", path(&name));
                 present(client.call(Method::DELETE, &path)?, json, render::dropped)
+            }
+        }
+    }
+}
+
+impl LoginCommand {
+    fn run(self, client: &Client, json: bool) -> anyhow::Result<String> {
+        let logins = |tenant: &str| path(tenant) + "/logins";
+        match self {
+            Self::Add { tenant, name, read_only, password_stdin } => {
+                let request =
+                    AddLogin { name, read_only, password: password_stdin.then(read_password).transpose()? };
+                present(client.send(Method::POST, &logins(&tenant), &request)?, json, render::added_login)
+            }
+            Self::Remove { tenant, name } => {
+                let path = format!("{}/{}", logins(&tenant), utf8_percent_encode(&name, NON_ALPHANUMERIC));
+                present(client.call(Method::DELETE, &path)?, json, render::logins)
+            }
+            Self::List { tenant } => {
+                present(client.call(Method::GET, &logins(&tenant))?, json, render::logins)
             }
         }
     }

@@ -40,11 +40,18 @@ impl Control {
             registry.check_plan(&plan)?;
             registry.check_name_is_free(&user)?;
         }
+        if let Ok(roster) = self.read_roster().await
+            && roster.users.contains_key(&user)
+            && let Err(reason) = roster.gateway_row(&user)
+        {
+            return Err(ControlError::Invalid(format!("account `{user}` {reason}")));
+        }
         let (mut session, account) = log_in(&server, &user, &password).await?;
         let grants = session.grants_with_all_roles().await?;
         let visible = session.texts("SHOW DATABASES").await?;
         check_is_confined(&user, &grants, &visible)?;
         let reachable = grants.databases(&visible);
+        let fixed_databases = database.is_some();
         let databases = match database {
             Some(database) if reachable.contains(&database) || visible.contains(&database) => vec![database],
             Some(database) => {
@@ -63,9 +70,25 @@ impl Control {
 
         let verifier = Verifier::of(password.expose_secret().as_bytes());
         let credentials = Credentials { verifier, account_password: password };
-        let entry = self
-            .add(Provisioned { name: user, plan, adopted: true, databases, account, credentials })
+        drop(session);
+        {
+            // A poll that read the accounts before this one was made would take it for dropped.
+            let _follower = self.follower.lock().await;
+            let name = user.clone();
+            self.add(Provisioned {
+                name,
+                plan,
+                adopted: true,
+                databases,
+                fixed_databases,
+                account,
+                credentials,
+            })
             .await?;
+        }
+        // Replaces the password with the server's hash, and adds the user's other hosts.
+        self.catch_up().await;
+        let entry = self.tenant(&user).await?;
         info!(tenant = entry.record.name, plan = entry.record.plan, "adopted tenant");
         warnings.iter().for_each(|warning| warn!("{warning}"));
         Ok((entry, warnings))
@@ -93,12 +116,8 @@ impl Control {
         Ok(warnings)
     }
 
-    pub(super) async fn verify_adopted_password(
-        &self,
-        account: &AccountName,
-        password: &SecretString,
-    ) -> Result<()> {
-        match log_in(&*self.server.lock().await, &account.user, password).await {
+    pub(super) async fn verify_adopted_password(&self, user: &str, password: &SecretString) -> Result<()> {
+        match log_in(&*self.server.lock().await, user, password).await {
             Err(ControlError::Invalid(problem)) => Err(ControlError::Invalid(format!(
                 "{problem}. fairgate never changes an adopted account: set its password on the server first"
             ))),
@@ -114,7 +133,7 @@ async fn log_in(server: &Server, user: &str, password: &SecretString) -> Result<
             "cannot log in as `{user}`: {why}; check the password, and that the account's host covers the gateway"
         ))
     };
-    let mut session = match server.log_in(&Account { user: user.into(), password: password.clone() }).await {
+    let mut session = match server.log_in(&Account::new(user.into(), password.clone())).await {
         Err(ControlError::Backend { code: Some(code), message }) if ACCESS_DENIED.contains(&code) => {
             return Err(refused(&message));
         }
@@ -124,7 +143,8 @@ async fn log_in(server: &Server, user: &str, password: &SecretString) -> Result<
         Some((actual, host)) if actual == user => {
             Ok((session, AccountName { user: user.into(), host: host.into() }))
         }
-        _ => Err(refused("the server took it for another account, such as an anonymous one")),
+        Some((actual, host)) => Err(refused(&format!("the server took it for '{actual}'@'{host}'"))),
+        None => Err(refused("the server took it for another account")),
     }
 }
 

@@ -7,7 +7,7 @@ use fairgate_config::LimitOverrides;
 use serde::{Deserialize, Serialize};
 use sqlx::{SqliteConnection, query};
 
-use super::record::{BanRecord, Leftover, TenantRecord};
+use super::record::{BanRecord, Grouping, Leftover, LoginRecord, TenantRecord};
 use super::secret::Sealed;
 use super::store::nanos;
 
@@ -30,6 +30,21 @@ pub enum Command {
         login: u64,
         secrets: Sealed,
     },
+    /// Adds or replaces.
+    SetLogin {
+        tenant: u64,
+        login: LoginRecord,
+    },
+    RemoveLogin {
+        tenant: u64,
+        login: u64,
+    },
+    SetDatabases {
+        tenant: u64,
+        databases: Vec<String>,
+    },
+    /// Also lets the users of dropped tenants join again.
+    SetGrouping(Grouping),
     /// An automatic ban never replaces a DBA's that is still active.
     Ban {
         tenant: u64,
@@ -58,10 +73,13 @@ impl Command {
             Self::RemoveTenant { tenant, .. }
             | Self::SetLimits { tenant, .. }
             | Self::SetSecrets { tenant, .. }
+            | Self::SetLogin { tenant, .. }
+            | Self::RemoveLogin { tenant, .. }
+            | Self::SetDatabases { tenant, .. }
             | Self::Ban { tenant, .. }
             | Self::Unban { tenant }
             | Self::SetRule { tenant, .. } => Some(*tenant),
-            Self::AddLeftover(_) | Self::RemoveLeftover { .. } => None,
+            Self::AddLeftover(_) | Self::RemoveLeftover { .. } | Self::SetGrouping(_) => None,
         }
     }
 
@@ -73,6 +91,18 @@ impl Command {
             Self::SetRule { tenant, fingerprint, allow } => {
                 return set_rule(db, *tenant, *fingerprint, *allow).await;
             }
+            Self::SetLogin { tenant, login } => return set_login(db, *tenant, login).await,
+            Self::SetDatabases { tenant, databases } => {
+                query("DELETE FROM databases WHERE tenant = ?").bind(id).execute(&mut *db).await?;
+                return add_databases(db, *tenant, databases).await;
+            }
+            Self::RemoveLogin { login, .. } => {
+                query("DELETE FROM logins WHERE id = ? AND tenant = ?").bind(login.cast_signed()).bind(id)
+            }
+            Self::SetGrouping(grouping) => {
+                query("DELETE FROM grouping; DELETE FROM ignored_users; INSERT INTO grouping VALUES (?)")
+                    .bind(serde_json::to_string(grouping).map_err(|error| sqlx::Error::Encode(error.into()))?)
+            }
             Self::RemoveTenant { keep_data, .. } => query(
                 "REPLACE INTO leftovers
                  SELECT account_user, account_host, NULL FROM logins JOIN tenants t ON t.id = tenant
@@ -82,6 +112,8 @@ impl Command {
                    FROM tenants t JOIN databases d ON d.tenant = t.id
                    JOIN logins l ON l.tenant = t.id AND l.name = t.name
                   WHERE t.id = ?1 AND NOT adopted AND ?2;
+                 REPLACE INTO ignored_users
+                 SELECT l.name FROM logins l JOIN tenants t ON t.id = tenant WHERE tenant = ?1 AND adopted;
                  DELETE FROM tenants WHERE id = ?1",
             )
             .bind(id)
@@ -113,38 +145,20 @@ impl Command {
 
 async fn add_tenant(db: &mut SqliteConnection, tenant: &TenantRecord) -> sqlx::Result<()> {
     let id = tenant.id.cast_signed();
-    query("INSERT INTO tenants VALUES (?1, ?2, ?3, ?4, ?5, ?6); UPDATE last_id SET id = max(id, ?1)")
+    query("INSERT INTO tenants VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7); UPDATE last_id SET id = max(id, ?1)")
         .bind(id)
         .bind(&tenant.name)
         .bind(&tenant.plan)
         .bind(to_json(&tenant.overrides))
         .bind(tenant.adopted)
         .bind(nanos(tenant.created_at))
+        .bind(tenant.fixed_databases)
         .execute(&mut *db)
         .await?;
     for login in &tenant.logins {
-        query(
-            "INSERT INTO logins VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7);
-             UPDATE last_id SET id = max(id, ?1);
-             DELETE FROM leftovers WHERE account_user = ?5",
-        )
-        .bind(login.id.cast_signed())
-        .bind(id)
-        .bind(&login.name)
-        .bind(&login.host)
-        .bind(&login.account.user)
-        .bind(&login.account.host)
-        .bind(&login.secrets.0)
-        .execute(&mut *db)
-        .await?;
+        set_login(db, tenant.id, login).await?;
     }
-    for database in &tenant.databases {
-        query("INSERT INTO databases VALUES (?1, ?2); DELETE FROM kept_databases WHERE name = ?1")
-            .bind(database)
-            .bind(id)
-            .execute(&mut *db)
-            .await?;
-    }
+    add_databases(db, tenant.id, &tenant.databases).await?;
     for (fingerprint, allow) in &tenant.rules {
         set_rule(db, tenant.id, *fingerprint, Some(*allow)).await?;
     }
@@ -152,6 +166,39 @@ async fn add_tenant(db: &mut SqliteConnection, tenant: &TenantRecord) -> sqlx::R
         Some(ban) => add_ban(db, tenant.id, ban).await,
         None => Ok(()),
     }
+}
+
+async fn set_login(db: &mut SqliteConnection, tenant: u64, login: &LoginRecord) -> sqlx::Result<()> {
+    query(
+        "DELETE FROM logins WHERE id = ?1;
+         INSERT INTO logins VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9);
+         UPDATE last_id SET id = max(id, ?1);
+         DELETE FROM leftovers WHERE account_user = ?5",
+    )
+    .bind(login.id.cast_signed())
+    .bind(tenant.cast_signed())
+    .bind(&login.name)
+    .bind(&login.host)
+    .bind(&login.account.user)
+    .bind(&login.account.host)
+    .bind(&login.secrets.0)
+    .bind(login.read_only)
+    .bind(&login.suspended)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+/// A database can come from a tenant whose own command follows.
+async fn add_databases(db: &mut SqliteConnection, tenant: u64, databases: &[String]) -> sqlx::Result<()> {
+    for database in databases {
+        query("REPLACE INTO databases VALUES (?1, ?2); DELETE FROM kept_databases WHERE name = ?1")
+            .bind(database)
+            .bind(tenant.cast_signed())
+            .execute(&mut *db)
+            .await?;
+    }
+    Ok(())
 }
 
 async fn add_ban(db: &mut SqliteConnection, tenant: u64, ban: &BanRecord) -> sqlx::Result<()> {

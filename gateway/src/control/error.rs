@@ -7,6 +7,9 @@ pub enum ControlError {
     Invalid(String),
     #[error("there is no tenant `{0}`; `fairgate tenant list` shows them all")]
     NoSuchTenant(String),
+    /// Something of a tenant that does exist.
+    #[error("{0}")]
+    Missing(String),
     /// The request clashes with what exists.
     #[error("{0}")]
     Conflict(String),

@@ -1,6 +1,7 @@
 //! What administrators may call things. SQL is made safe by quoting, not by these rules.
 
 use super::error::{ControlError, Result};
+use super::secret::random_text;
 
 const MAX_NAME_CHARS: usize = 64;
 const MAX_PASSWORD_BYTES: usize = 256;
@@ -12,7 +13,18 @@ pub fn is_system_database(name: &str) -> bool {
     SYSTEM_DATABASES.iter().any(|system| system.eq_ignore_ascii_case(name))
 }
 
-/// The name of a created tenant, which has to be easy to put into a shell, a URL or HTTP Basic.
+/// Recognisable in a process list, and within MySQL's 32 characters.
+pub fn backend_user(login: &str) -> String {
+    format!("fg_{login:.18}_{}", random_text(10).to_ascii_lowercase())
+}
+
+pub fn is_backend_user(user: &str) -> bool {
+    user.strip_prefix("fg_")
+        .and_then(|rest| rest.rsplit_once('_'))
+        .is_some_and(|(_, random)| random.len() == 10)
+}
+
+/// The name of a created tenant or login, which has to be easy to put into a shell, a URL or HTTP Basic.
 pub fn check_tenant(name: &str) -> Result<()> {
     let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
     require(plain && has_length(name) && !name.starts_with(['-', '.']), || {

@@ -11,6 +11,7 @@ use tracing::{error, info};
 
 use super::command::Command;
 use super::error::{ControlError, Result};
+use super::follow::Follower;
 use super::names;
 use super::record::{AccountName, BanRecord, LoginRecord, TenantRecord};
 use super::registry::{Entry, Registry};
@@ -26,7 +27,10 @@ pub struct Control {
     pub(super) registry: Mutex<Registry>,
     /// Locked before `registry`, and for a whole operation, so that a name found free stays free.
     pub(super) server: Mutex<Server>,
-    gateway: Arc<Gateway>,
+    /// For what must not wait behind a long operation.
+    pub(super) unlocked_server: Server,
+    pub(super) follower: Mutex<Follower>,
+    pub(super) gateway: Arc<Gateway>,
 }
 
 #[derive(Default)]
@@ -43,6 +47,7 @@ pub(super) struct Provisioned {
     pub plan: String,
     pub adopted: bool,
     pub databases: Vec<String>,
+    pub fixed_databases: bool,
     pub account: AccountName,
     pub credentials: Credentials,
 }
@@ -50,7 +55,13 @@ pub(super) struct Provisioned {
 impl Control {
     pub fn new(registry: Registry, server: Server, gateway: Arc<Gateway>) -> Self {
         gateway.set_directory(registry.snapshot());
-        Self { registry: Mutex::new(registry), server: Mutex::new(server), gateway }
+        Self {
+            registry: Mutex::new(registry),
+            unlocked_server: server.clone(),
+            follower: Mutex::default(),
+            server: Mutex::new(server),
+            gateway,
+        }
     }
 
     /// Waits for the operations under way, and holds up all others until the result is dropped.
@@ -80,6 +91,7 @@ impl Control {
 
     /// Makes all of the change or none of it.
     pub async fn change(&self, name: &str, change: TenantChange) -> Result<Entry> {
+        let sets_password = change.password.is_some();
         let new_secrets = match change.password {
             Some(password) => Some(self.new_secrets(name, password).await?),
             None => None,
@@ -94,6 +106,9 @@ impl Control {
                 Ok([limits].into_iter().chain(new_secrets).collect())
             })
             .await?;
+        if sets_password && entry.record.adopted {
+            self.catch_up().await;
+        }
         info!(tenant = name, plan = entry.record.plan, "changed tenant");
         Ok(entry)
     }
@@ -102,10 +117,14 @@ impl Control {
     async fn new_secrets(&self, name: &str, password: SecretString) -> Result<Command> {
         names::check_password(password.expose_secret())?;
         let entry = self.tenant(name).await?;
-        let login = &entry.logins[0];
+        let login = entry.logins.iter().find(|login| login.name == name).ok_or_else(|| {
+            ControlError::Invalid(format!(
+                "tenant `{name}` has no login of that name; set its accounts' passwords on the server"
+            ))
+        })?;
         let verifier = Verifier::of(password.expose_secret().as_bytes());
         let account_password = if entry.record.adopted {
-            self.verify_adopted_password(&entry.record.logins[0].account, &password).await?;
+            self.verify_adopted_password(name, &password).await?;
             password
         } else {
             login.account.password.clone()
@@ -133,10 +152,13 @@ impl Control {
         Ok(entry)
     }
 
-    pub async fn unban(&self, name: &str) -> Result<Entry> {
+    /// Also returns whether there was a ban to lift.
+    pub async fn unban(&self, name: &str) -> Result<(Entry, bool)> {
+        let was_banned =
+            self.tenant(name).await?.tenant.ban.as_ref().is_some_and(|ban| ban.is_active(SystemTime::now()));
         let entry = self.update(name, |_, record| Ok(vec![Command::Unban { tenant: record.id }])).await?;
-        info!(tenant = name, "lifted ban");
-        Ok(entry)
+        info!(tenant = name, was_banned, "unbanned tenant");
+        Ok((entry, was_banned))
     }
 
     /// `None` forgets the rule.
@@ -149,6 +171,11 @@ impl Control {
                 {
                     return Err(ControlError::Conflict(format!(
                         "tenant `{name}` has {MAX_RULES} rules; remove some with `fairgate tenant forget`"
+                    )));
+                }
+                if rule.is_none() && !record.rules.contains_key(&fingerprint) {
+                    return Err(ControlError::Missing(format!(
+                        "tenant `{name}` has no rule for {fingerprint:016x}; `fairgate tenant show` lists its rules"
                     )));
                 }
                 let allow = rule.map(|rule| rule == Rule::Allow);
@@ -184,10 +211,15 @@ impl Control {
     }
 
     pub(super) async fn add(&self, tenant: Provisioned) -> Result<Entry> {
-        let Provisioned { name, plan, adopted, databases, account, credentials } = tenant;
+        let Provisioned { name, plan, adopted, databases, fixed_databases, account, credentials } = tenant;
         let mut registry = self.registry.lock().await;
         // A reload may have removed the plan while the server was at work.
         registry.check_plan(&plan)?;
+        // And one of the server's new accounts may have taken the name.
+        registry.check_name_is_free(&name)?;
+        for database in &databases {
+            registry.check_database_is_free(database).await?;
+        }
         let id = registry.store.next_id().await?;
         let login = LoginRecord {
             id,
@@ -195,18 +227,13 @@ impl Control {
             host: if adopted { account.host.clone() } else { "%".into() },
             account,
             secrets: registry.key.seal(LoginId(id), &credentials),
+            read_only: false,
+            suspended: None,
         };
         let record = TenantRecord {
-            id,
-            name: name.clone(),
-            plan,
-            overrides: Default::default(),
             adopted,
-            created_at: SystemTime::now(),
-            databases,
-            logins: vec![login],
-            ban: None,
-            rules: Default::default(),
+            fixed_databases,
+            ..TenantRecord::new(id, name.clone(), plan, databases, vec![login])
         };
         self.commit(&mut registry, &[Command::AddTenant(record.into())]).await?;
         registry.entry(&name).cloned()

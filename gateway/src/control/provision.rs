@@ -4,6 +4,8 @@
 //! [`Leftover`], and storing the tenant removes the note. Whatever fails or crashes in between, a sweep
 //! removes what the note names. A sweep never removes a database that holds anything.
 
+use std::collections::BTreeMap;
+
 use fairgate_config::Plans;
 use secrecy::{ExposeSecret, SecretString};
 use tracing::{info, warn};
@@ -12,11 +14,11 @@ use super::command::Command;
 use super::error::{ControlError, Result};
 use super::names;
 use super::plane::{Control, Provisioned};
-use super::record::{AccountName, Leftover};
+use super::record::{AccountName, Leftover, TenantRecord};
 use super::registry::Entry;
-use super::secret::{Credentials, random_text};
+use super::secret::Credentials;
 use super::server::{Server, Session};
-use crate::tenant::{Account, Verifier};
+use crate::tenant::Account;
 
 pub struct NewTenant {
     pub name: String,
@@ -26,6 +28,12 @@ pub struct NewTenant {
     pub password: SecretString,
     /// Accepts a database that exists, if no tenant owns it.
     pub reuse_database: bool,
+}
+
+pub struct Dropped {
+    pub databases: Vec<String>,
+    /// Those that were to be dropped and stay, with the reason.
+    pub kept: BTreeMap<String, String>,
 }
 
 impl Control {
@@ -59,18 +67,23 @@ impl Control {
 
         let account = match former_account.filter(|_| exists) {
             Some(account) => account,
-            None => AccountName { user: account_user(&name), host: admin.host_for_new_accounts().await? },
+            None => {
+                AccountName { user: names::backend_user(&name), host: admin.host_for_new_accounts().await? }
+            }
         };
         let leftover = Leftover { account: account.clone(), database: (!exists).then(|| database.clone()) };
         self.commit(&mut *self.registry.lock().await, &[Command::AddLeftover(leftover)]).await?;
 
-        let credentials = Credentials {
-            verifier: Verifier::of(password.expose_secret().as_bytes()),
-            // The suffix satisfies servers that demand every class of character.
-            account_password: format!("{}-aZ7", random_text(28)).into(),
+        let credentials = Credentials::for_new_account(&password);
+        let tenant = Provisioned {
+            name,
+            plan,
+            adopted: false,
+            databases: vec![database],
+            fixed_databases: true,
+            account,
+            credentials,
         };
-        let tenant =
-            Provisioned { name, plan, adopted: false, databases: vec![database], account, credentials };
         let result = match provision(&server, &mut admin, &tenant, !exists).await {
             Ok(()) => self.add(tenant).await,
             Err(error) => Err(error),
@@ -88,10 +101,12 @@ impl Control {
         let registry = self.registry.lock().await;
         let who = grantees.iter().find_map(|user| match user.as_str() {
             "" | "PUBLIC" => Some("every account".into()),
-            _ => registry
-                .entry(user)
-                .is_ok_and(|entry| entry.record.adopted)
-                .then(|| format!("tenant `{user}`")),
+            _ => {
+                let is_its = |entry: &&Entry| {
+                    entry.record.adopted && entry.logins.iter().any(|login| login.name == *user)
+                };
+                registry.entries().find(is_its).map(|entry| format!("tenant `{}`", entry.record.name))
+            }
         });
         who.map_or(Ok(()), |who| {
             Err(ControlError::Conflict(format!(
@@ -101,8 +116,8 @@ impl Control {
         })
     }
 
-    /// Returns the tenant's databases. An adopted tenant's account stays on the server in any case.
-    pub async fn drop_tenant(&self, name: &str, drop_data: bool) -> Result<Vec<String>> {
+    /// An adopted tenant's account stays on the server in any case.
+    pub async fn drop_tenant(&self, name: &str, drop_data: bool) -> Result<Dropped> {
         let server = self.server.lock().await;
         let record = self.tenant(name).await?.record;
         // Dropping data needs the server, so find out first. Without that, the account can go later.
@@ -110,29 +125,62 @@ impl Control {
             Err(error) if drop_data => return Err(error),
             admin => admin.ok(),
         };
-        let remove = Command::RemoveTenant { tenant: record.id, keep_data: !drop_data };
+        let kept = if drop_data { self.databases_to_spare(&record).await? } else { BTreeMap::new() };
+        let databases = record.databases.iter().filter(|name| !kept.contains_key(*name)).cloned().collect();
+        let remove = Command::RemoveTenant { tenant: record.id, keep_data: !drop_data || !kept.is_empty() };
+        let dropped = Dropped { databases, kept };
         self.commit(&mut *self.registry.lock().await, &[remove]).await?;
         info!(tenant = name, drop_data, "dropped tenant");
 
-        let Some(mut admin) = admin else { return Ok(record.databases.clone()) };
+        let Some(mut admin) = admin else { return Ok(dropped) };
         let result = async {
             if drop_data {
                 for login in record.logins.iter().filter(|_| !record.adopted) {
                     // An open transaction would make DROP DATABASE wait.
                     admin.disconnect(&login.account).await?;
                 }
-                for database in &record.databases {
+                for database in &dropped.databases {
                     admin.drop_database(database).await?;
                 }
             }
-            Ok(record.databases.clone())
+            Ok(())
         }
         .await;
         self.sweep_with(&mut admin).await;
         result.map_err(|error: ControlError| {
-            let databases = record.databases.join(", ");
+            let databases = dropped.databases.join(", ");
             error.during(format!("tenant `{name}` is gone, but drop its data ({databases}) by hand"))
-        })
+        })?;
+        Ok(dropped)
+    }
+
+    /// The tenant's databases that it could not drop itself, or that another tenant can get into.
+    async fn databases_to_spare(&self, record: &TenantRecord) -> Result<BTreeMap<String, String>> {
+        let mut others = self.tenants().await;
+        others.retain(|other| other.record.id != record.id);
+        let roster = match self.read_roster().await {
+            // Created tenants have only the grants that fairgate gave them.
+            Err(_) if !record.adopted && others.iter().all(|other| !other.record.adopted) => {
+                return Ok(BTreeMap::new());
+            }
+            roster => roster?,
+        };
+        let reach = |record: &TenantRecord| -> Vec<(String, bool)> {
+            record.logins.iter().flat_map(|login| roster.all_databases_of(&login.account.user)).collect()
+        };
+        let own = reach(record);
+        let not_own =
+            record.databases.iter().filter(|name| record.adopted && !own.contains(&((*name).clone(), true)));
+        let mut spared: BTreeMap<_, _> =
+            not_own.map(|name| (name.clone(), "the tenant had no right to drop it".to_owned())).collect();
+        for other in &others {
+            for (name, _) in
+                reach(&other.record).into_iter().filter(|(name, _)| record.databases.contains(name))
+            {
+                spared.insert(name, format!("tenant `{}` uses it", other.record.name));
+            }
+        }
+        Ok(spared)
     }
 
     /// Whether `database` was kept when its tenant was dropped.
@@ -148,7 +196,7 @@ impl Control {
     }
 
     /// What cannot be removed stays noted for the next sweep, and holds nothing else up.
-    async fn sweep_with(&self, admin: &mut Session) {
+    pub(super) async fn sweep_with(&self, admin: &mut Session) {
         let leftovers = self.registry.lock().await.store.leftovers().await;
         for leftover in
             leftovers.inspect_err(|error| warn!(%error, "cannot list leftovers")).unwrap_or_default()
@@ -178,19 +226,25 @@ async fn provision(
     tenant: &Provisioned,
     new_database: bool,
 ) -> Result<()> {
-    let (database, password) = (&tenant.databases[0], &tenant.credentials.account_password);
     if new_database {
-        admin.create_database(database).await?;
+        admin.create_database(&tenant.databases[0]).await?;
     }
-    admin.create_account(&tenant.account, password).await?;
-    admin.grant_database(&tenant.account, database).await?;
-    // Better to fail here than at the application's first statement.
-    let account = Account { user: tenant.account.user.clone(), password: password.clone() };
-    let session = server.log_in(&account).await;
-    session.map_err(|error| error.during("the new account does not work"))?.use_database(database).await
+    open_account(server, admin, &tenant.account, &tenant.credentials, &tenant.databases, false).await
 }
 
-/// Recognisable in a process list, and within MySQL's 32 characters.
-fn account_user(tenant: &str) -> String {
-    format!("fg_{tenant:.18}_{}", random_text(10).to_ascii_lowercase())
+pub(super) async fn open_account(
+    server: &Server,
+    admin: &mut Session,
+    account: &AccountName,
+    Credentials { account_password: password, .. }: &Credentials,
+    databases: &[String],
+    read_only: bool,
+) -> Result<()> {
+    admin.create_account(account, password).await?;
+    for database in databases {
+        admin.grant_database(account, database, read_only).await?;
+    }
+    // Better to fail here than at the application's first statement.
+    let session = server.log_in(&Account::new(account.user.clone(), password.clone())).await;
+    session.map_err(|error| error.during("the new account does not work"))?.use_database(&databases[0]).await
 }

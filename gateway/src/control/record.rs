@@ -19,11 +19,37 @@ pub struct TenantRecord {
     pub adopted: bool,
     pub created_at: SystemTime,
     pub databases: Vec<String>,
-    /// Never empty. The first is the one named after the tenant.
+    /// They were named at its adoption, and do not follow its grants.
+    pub fixed_databases: bool,
+    /// Oldest first. An adopted tenant has none once the server has dropped its accounts.
     pub logins: Vec<LoginRecord>,
     pub ban: Option<BanRecord>,
     /// Whether each fingerprint is allowed or denied.
     pub rules: BTreeMap<u64, bool>,
+}
+
+impl TenantRecord {
+    pub fn new(
+        id: u64,
+        name: String,
+        plan: String,
+        databases: Vec<String>,
+        logins: Vec<LoginRecord>,
+    ) -> Self {
+        Self {
+            id,
+            name,
+            plan,
+            overrides: Default::default(),
+            adopted: false,
+            created_at: SystemTime::now(),
+            databases,
+            fixed_databases: false,
+            logins,
+            ban: None,
+            rules: Default::default(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,6 +60,30 @@ pub struct LoginRecord {
     pub host: String,
     pub account: AccountName,
     pub secrets: Sealed,
+    pub read_only: bool,
+    /// Why it is not served.
+    pub suspended: Option<String>,
+}
+
+/// How the server's users become tenants.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Grouping {
+    pub plan: String,
+    /// Tenants by user. It comes first.
+    pub mapping: BTreeMap<String, String>,
+    /// What stands before this in a user's name is its tenant.
+    pub separator: Option<String>,
+}
+
+impl Grouping {
+    pub fn tenant_of<'a>(&'a self, user: &'a str) -> &'a str {
+        let prefix = self.separator.as_ref().and_then(|separator| Some(user.split_once(separator)?.0));
+        self.mapping
+            .get(user)
+            .map(String::as_str)
+            .or(prefix.filter(|prefix| !prefix.is_empty()))
+            .unwrap_or(user)
+    }
 }
 
 /// An account as the server names it.

@@ -3,18 +3,22 @@
 //! A command rebuilds only the tenant that it changed. A snapshot still copies one pointer for each
 //! tenant, which takes about a millisecond for 10,000.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use fairgate_config::Plans;
+use secrecy::ExposeSecret;
 
 use super::command::Command;
 use super::error::{ControlError, Result};
-use super::record::TenantRecord;
+use super::record::{Grouping, TenantRecord};
 use super::secret::MasterKey;
 use super::store::Store;
-use crate::tenant::{Account, Directory, HostPattern, Login, LoginId, Rule, Tenant, TenantId};
+use crate::tenant::{Account, Directory, HostPattern, Login, LoginId, Mirror, Rule, Tenant, TenantId};
+
+/// After a change to more tenants than this, reading them all at once is quicker.
+const MAX_SINGLE_READS: usize = 64;
 
 /// One tenant, as stored and as the data plane sees it.
 #[derive(Clone)]
@@ -28,6 +32,7 @@ pub struct Entry {
 pub struct Registry {
     pub(super) store: Store,
     pub(super) key: MasterKey,
+    pub(super) grouping: Option<Grouping>,
     plans: Plans,
     entries: BTreeMap<String, Entry>,
     directory: Directory,
@@ -36,9 +41,11 @@ pub struct Registry {
 impl Registry {
     pub async fn open(database: &Path, key: &Path, plans: Plans) -> anyhow::Result<Self> {
         let key = MasterKey::load(key, !database.try_exists()?)?;
-        let store = Store::open(database).await?;
+        let mut store = Store::open(database).await?;
+        let grouping = store.grouping().await?;
         let mut registry =
-            Self { store, key, plans, entries: BTreeMap::new(), directory: Directory::default() };
+            Self { store, key, grouping, plans, entries: BTreeMap::new(), directory: Directory::default() };
+        registry.check_grouping(&registry.plans)?;
         for record in registry.store.tenants(None).await? {
             registry.insert(registry.resolve(record.into(), &registry.plans)?);
         }
@@ -74,12 +81,33 @@ impl Registry {
     }
 
     pub(super) fn check_name_is_free(&self, name: &str) -> Result<()> {
-        if self.entries.contains_key(name) || self.directory.logins.contains_key(name) {
+        if self.entries.contains_key(name) {
             return Err(ControlError::Conflict(format!(
                 "tenant `{name}` already exists; change it with `fairgate tenant set`, or choose another name"
             )));
         }
-        Ok(())
+        self.check_login_is_free(name)
+    }
+
+    pub(super) fn has_login(&self, name: &str) -> bool {
+        self.directory.logins.contains_key(name)
+    }
+
+    pub(super) fn check_login_is_free(&self, name: &str) -> Result<()> {
+        let login = self.directory.logins.get(name).and_then(|logins| logins.first());
+        login.and_then(|login| self.directory.tenants.get(&login.tenant)).map_or(Ok(()), |tenant| {
+            Err(ControlError::Conflict(format!("`{name}` is already a login of tenant `{}`", tenant.name)))
+        })
+    }
+
+    fn check_grouping(&self, plans: &Plans) -> Result<()> {
+        match &self.grouping {
+            Some(Grouping { plan, .. }) if plans.get(plan).is_none() => Err(ControlError::Conflict(format!(
+                "new accounts are adopted onto plan `{plan}`, which the configuration lacks; \
+                 keep [plans.{plan}] until `fairgate tenant adopt --all` has named another"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     pub(super) async fn check_database_is_free(&mut self, database: &str) -> Result<()> {
@@ -93,8 +121,18 @@ impl Registry {
 
     pub(super) async fn apply(&mut self, commands: &[Command]) -> Result<()> {
         self.store.apply(commands).await?;
-        for id in commands.iter().filter_map(Command::tenant) {
-            let record = self.store.tenants(Some(id)).await?.pop();
+        if commands.iter().any(|command| matches!(command, Command::SetGrouping(_))) {
+            self.grouping = self.store.grouping().await?;
+        }
+        let ids: BTreeSet<u64> = commands.iter().filter_map(Command::tenant).collect();
+        let reads =
+            if ids.len() > MAX_SINGLE_READS { vec![None] } else { ids.iter().copied().map(Some).collect() };
+        let mut records = BTreeMap::new();
+        for only in reads {
+            records.extend(self.store.tenants(only).await?.into_iter().map(|record| (record.id, record)));
+        }
+        for id in ids {
+            let record = records.remove(&id);
             let entry = record.map(|record| self.resolve(record.into(), &self.plans)).transpose()?;
             self.remove(TenantId(id));
             if let Some(entry) = entry {
@@ -106,6 +144,7 @@ impl Registry {
 
     /// Changes nothing if a tenant's plan is missing from `plans`.
     pub(super) fn set_plans(&mut self, plans: Plans) -> Result<()> {
+        self.check_grouping(&plans)?;
         let changed = self.entries().filter(|entry| {
             let plan = &entry.record.plan;
             plans.get(plan) != self.plans.get(plan)
@@ -140,24 +179,36 @@ impl Registry {
         });
 
         let before = self.entries.get(name);
-        if let Some(before) = before.filter(|before| before.record.logins == record.logins) {
-            return Ok(Entry { logins: before.logins.clone(), record, tenant });
-        }
         let logins = record.logins.iter().map(|login| {
             let id = LoginId(login.id);
+            let known = before.and_then(|before| {
+                before.record.logins.iter().zip(&before.logins).find(|(known, _)| known.id == login.id)
+            });
+            if let Some((_, unchanged)) = known.filter(|(known, _)| *known == login) {
+                return Ok(unchanged.clone());
+            }
             let credentials = self.key.open(id, &login.secrets).ok_or_else(|| {
                 ControlError::Internal(format!(
                     "master.key does not decrypt the password of `{name}`; \
                      restore the key that belongs to this control database"
                 ))
             })?;
+            let user = login.account.user.clone();
+            let account = if credentials.account_password.expose_secret().is_empty() {
+                let known = known.map(|(_, known)| (&known.account, &known.verifier));
+                Account::mirrored(user, Mirror::new(login.account.host.clone(), &credentials.verifier, known))
+            } else {
+                Account::new(user, credentials.account_password)
+            };
             Ok(Arc::new(Login {
                 id,
                 tenant: tenant.id,
                 name: login.name.clone(),
                 host: HostPattern(login.host.clone()),
                 verifier: credentials.verifier,
-                account: Account { user: login.account.user.clone(), password: credentials.account_password },
+                account,
+                adopted: record.adopted,
+                suspended: login.suspended.clone(),
             }))
         });
         Ok(Entry { logins: logins.collect::<Result<_>>()?, record, tenant })

@@ -13,7 +13,7 @@ use rand::distr::{Alphanumeric, SampleString};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use crate::tenant::{LoginId, Verifier};
+use crate::tenant::{CryptHash, LoginId, Verifier};
 
 const NONCE_BYTES: usize = 24;
 
@@ -37,7 +37,18 @@ pub fn write_private(path: &Path, content: &str) -> anyhow::Result<()> {
 /// What a login keeps encrypted.
 pub(super) struct Credentials {
     pub verifier: Verifier,
+    /// Empty for an account of which only the server's hash is known.
     pub account_password: SecretString,
+}
+
+impl Credentials {
+    pub fn for_new_account(password: &SecretString) -> Self {
+        Self {
+            verifier: Verifier::of(password.expose_secret().as_bytes()),
+            // The suffix satisfies servers that demand every class of character.
+            account_password: format!("{}-aZ7", random_text(28)).into(),
+        }
+    }
 }
 
 /// Encrypted [`Credentials`], as `KEY_VERSION:HEX`.
@@ -74,8 +85,14 @@ impl MasterKey {
     /// The result is bound to `login`, so it cannot be moved to another.
     pub fn seal(&self, login: LoginId, credentials: &Credentials) -> Sealed {
         let Credentials { verifier, account_password } = credentials;
-        let plain =
-            [&verifier.native[..], &verifier.sha2, account_password.expose_secret().as_bytes()].concat();
+        let hashes = match verifier {
+            Verifier::Both { native, sha2 } => &[&native[..], sha2].concat()[..],
+            Verifier::Native(native) => native,
+            Verifier::Crypt(hash) => hash.as_bytes(),
+            Verifier::Unusable => &[],
+        };
+        // Each kind of verifier has a length of its own.
+        let plain = [&[hashes.len() as u8], hashes, account_password.expose_secret().as_bytes()].concat();
         let nonce: [u8; NONCE_BYTES] = rand::random();
         let payload = Payload { msg: &plain, aad: &login.0.to_be_bytes() };
         let encrypted = self.cipher.encrypt(&XNonce::from(nonce), payload).expect("a password is short");
@@ -87,12 +104,17 @@ impl MasterKey {
         let (nonce, encrypted) = bytes.split_first_chunk::<NONCE_BYTES>()?;
         let payload = Payload { msg: encrypted, aad: &login.0.to_be_bytes() };
         let plain = self.cipher.decrypt(&XNonce::from(*nonce), payload).ok()?;
-        let (native, rest) = plain.split_first_chunk()?;
-        let (sha2, password) = rest.split_first_chunk()?;
-        Some(Credentials {
-            verifier: Verifier { native: *native, sha2: *sha2 },
-            account_password: std::str::from_utf8(password).ok()?.into(),
-        })
+        let (length, rest) = plain.split_first()?;
+        let (hashes, password) = rest.split_at_checked((*length).into())?;
+        let verifier = match hashes.split_first_chunk() {
+            None => Verifier::Unusable,
+            Some((native, [])) => Verifier::Native(*native),
+            Some((native, rest)) => match rest.try_into() {
+                Ok(sha2) => Verifier::Both { native: *native, sha2 },
+                Err(_) => Verifier::Crypt(CryptHash::parse(hashes)?),
+            },
+        };
+        Some(Credentials { verifier, account_password: std::str::from_utf8(password).ok()?.into() })
     }
 }
 

@@ -1,6 +1,6 @@
 //! The control database: one SQLite file, written through [`Command`]s and synced before they return.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -10,7 +10,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSyn
 use sqlx::{ConnectOptions, Connection, Row, SqlSafeStr, SqliteConnection, query, query_as, query_scalar};
 
 use super::command::Command;
-use super::record::{AccountName, BanRecord, Leftover, LoginRecord, TenantRecord};
+use super::record::{AccountName, BanRecord, Grouping, Leftover, LoginRecord, TenantRecord};
 use super::secret::Sealed;
 
 /// A migration's version is its position. A released one never changes: its checksum is stored.
@@ -71,6 +71,8 @@ impl Store {
                 host: row.try_get("host")?,
                 account: read_account(&row)?,
                 secrets: Sealed(row.try_get("secrets")?),
+                read_only: row.try_get("read_only")?,
+                suspended: row.try_get("suspended")?,
             });
         }
         let sql = "SELECT * FROM databases WHERE tenant BETWEEN ? AND ? ORDER BY tenant, name";
@@ -102,6 +104,17 @@ impl Store {
         Ok(row.map(|(user, host)| AccountName { user, host }))
     }
 
+    pub async fn grouping(&mut self) -> sqlx::Result<Option<Grouping>> {
+        let rule: Option<String> =
+            query_scalar("SELECT rule FROM grouping").fetch_optional(&mut self.0).await?;
+        rule.map(|rule| serde_json::from_str(&rule).map_err(|error| sqlx::Error::Decode(error.into())))
+            .transpose()
+    }
+
+    pub async fn ignored_users(&mut self) -> sqlx::Result<HashSet<String>> {
+        Ok(query_scalar("SELECT name FROM ignored_users").fetch_all(&mut self.0).await?.into_iter().collect())
+    }
+
     pub async fn leftovers(&mut self) -> sqlx::Result<Vec<Leftover>> {
         let rows = query("SELECT * FROM leftovers").fetch_all(&mut self.0).await?;
         let read = |row| Ok(Leftover { account: read_account(row)?, database: row.try_get("database")? });
@@ -128,6 +141,7 @@ fn read_tenant(row: &SqliteRow) -> sqlx::Result<TenantRecord> {
         adopted: row.try_get("adopted")?,
         created_at: time(row.try_get("created_at")?),
         databases: Vec::new(),
+        fixed_databases: row.try_get("fixed_databases")?,
         logins: Vec::new(),
         ban,
         rules: BTreeMap::new(),
@@ -168,7 +182,16 @@ mod tests {
             adopted: false,
             created_at: time(1),
             databases: vec!["shop".into()],
-            logins: vec![LoginRecord { id: id + 1, name: "shop".into(), host: "%".into(), account, secrets }],
+            logins: vec![LoginRecord {
+                id: id + 1,
+                name: "shop".into(),
+                host: "%".into(),
+                account,
+                secrets,
+                read_only: false,
+                suspended: None,
+            }],
+            fixed_databases: false,
             ban: None,
             rules: [(u64::MAX, false)].into(),
         }

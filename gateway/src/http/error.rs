@@ -30,7 +30,7 @@ impl From<ControlError> for ApiError {
     fn from(error: ControlError) -> Self {
         let status = match error {
             ControlError::Invalid(_) => StatusCode::BAD_REQUEST,
-            ControlError::NoSuchTenant(_) => StatusCode::NOT_FOUND,
+            ControlError::NoSuchTenant(_) | ControlError::Missing(_) => StatusCode::NOT_FOUND,
             ControlError::Conflict(_) => StatusCode::CONFLICT,
             ControlError::Backend { .. } => StatusCode::BAD_GATEWAY,
             ControlError::Store(_) | ControlError::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,

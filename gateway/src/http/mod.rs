@@ -2,6 +2,7 @@
 //!
 //! It speaks plain HTTP/1.1. Beyond loopback, put it behind something that adds TLS.
 
+mod accounts;
 mod auth;
 mod error;
 mod listener;

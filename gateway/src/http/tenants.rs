@@ -12,13 +12,13 @@ use super::Api;
 use super::error::{ApiError, Body, Checked};
 use super::types::*;
 use crate::control::secret::random_text;
-use crate::control::{Adoption, Entry, NewTenant, TenantChange};
+use crate::control::{Adoption, Dropped, Entry, NewTenant, TenantChange};
 use crate::tenant::Rule;
 
-type Shared = State<Arc<Api>>;
-type Name = Checked<Path<String>>;
+pub(super) type Shared = State<Arc<Api>>;
+pub(super) type Name = Checked<Path<String>>;
 type NameAndFingerprint = Checked<Path<(String, String)>>;
-type Answer<T> = Result<Json<T>, ApiError>;
+pub(super) type Answer<T> = Result<Json<T>, ApiError>;
 type Created = Result<(StatusCode, Json<AddedTenant>), ApiError>;
 
 /// Lists the tenants by name.
@@ -33,12 +33,10 @@ pub async fn list(State(api): Shared) -> Json<Vec<TenantSummary>> {
     responses((status = CREATED, body = AddedTenant), (status = "default", body = Failure)))]
 pub async fn create(State(api): Shared, Body(request): Body<CreateTenant>) -> Created {
     let CreateTenant { name, database, plan, password, reuse_database } = request;
-    let generated = password.is_none();
-    let password: SecretString = password.map_or_else(|| random_text(24).into(), |password| password.0);
-    let new = NewTenant { name, database, plan, password: password.clone(), reuse_database };
+    let (password, generated) = given_or_generated(password);
+    let new = NewTenant { name, database, plan, password, reuse_database };
     let tenant = api.view(&api.control.create(new).await?);
-    let password = generated.then_some(Password(password));
-    Ok((StatusCode::CREATED, Json(AddedTenant { tenant, password, warnings: Vec::new() })))
+    Ok((StatusCode::CREATED, Json(AddedTenant { tenant, password: generated, warnings: Vec::new() })))
 }
 
 /// Makes a tenant of an account that exists, without changing it.
@@ -78,8 +76,8 @@ pub async fn drop_tenant(
     Checked(Path(name)): Name,
     Checked(Query(options)): Checked<Query<DropOptions>>,
 ) -> Answer<DroppedTenant> {
-    let databases = api.control.drop_tenant(&name, options.drop_data).await?;
-    Ok(Json(DroppedTenant { name, databases, data_dropped: options.drop_data }))
+    let Dropped { databases, kept } = api.control.drop_tenant(&name, options.drop_data).await?;
+    Ok(Json(DroppedTenant { name, databases, data_dropped: options.drop_data, kept }))
 }
 
 /// Bans a tenant, in place of any ban that it has.
@@ -90,14 +88,18 @@ pub async fn ban(
     Checked(Path(name)): Name,
     Body(ban): Body<BanTenant>,
 ) -> Answer<TenantView> {
-    Ok(Json(api.view(&api.control.ban(&name, ban.duration, ban.reason).await?)))
+    let duration = ban.duration.as_deref().map(fairgate_config::parse_duration).transpose();
+    let duration =
+        duration.map_err(|problem| ApiError::new(StatusCode::BAD_REQUEST, format!("duration: {problem}")))?;
+    Ok(Json(api.view(&api.control.ban(&name, duration, ban.reason).await?)))
 }
 
 /// Lifts a tenant's ban, automatic or not.
 #[utoipa::path(delete, path = "/api/tenants/{name}/ban", params(("name" = String, Path)),
-    responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
-pub async fn unban(State(api): Shared, Checked(Path(name)): Name) -> Answer<TenantView> {
-    Ok(Json(api.view(&api.control.unban(&name).await?)))
+    responses((status = OK, body = UnbannedTenant), (status = "default", body = Failure)))]
+pub async fn unban(State(api): Shared, Checked(Path(name)): Name) -> Answer<UnbannedTenant> {
+    let (entry, lifted) = api.control.unban(&name).await?;
+    Ok(Json(UnbannedTenant { tenant: api.view(&entry), lifted }))
 }
 
 /// Allows or denies a fingerprint, whatever its score.
@@ -135,6 +137,14 @@ pub async fn plans(State(api): Shared) -> Json<Vec<PlanView>> {
     Json(plans.iter().map(|(name, limits)| PlanView { name: name.into(), limits: limits.to_map() }).collect())
 }
 
+/// The password, and again if it has to be shown.
+pub(super) fn given_or_generated(given: Option<Password>) -> (SecretString, Option<Password>) {
+    given.map(|given| (given.0, None)).unwrap_or_else(|| {
+        let generated = SecretString::from(random_text(24));
+        (generated.clone(), Some(Password(generated)))
+    })
+}
+
 fn parse_fingerprint(text: &str) -> Result<u64, ApiError> {
     hex::FromHex::from_hex(text).map(u64::from_be_bytes).map_err(|_| {
         ApiError::new(StatusCode::BAD_REQUEST, "a fingerprint is 16 hex digits, as EXPLAIN SCORE shows it")
@@ -161,11 +171,13 @@ impl Api {
         }
     }
 
-    fn view(&self, entry: &Entry) -> TenantView {
+    pub(super) fn view(&self, entry: &Entry) -> TenantView {
         let logins = entry.record.logins.iter().map(|login| LoginView {
             name: login.name.clone(),
             host: login.host.clone(),
             account: format!("{}@{}", login.account.user, login.account.host),
+            read_only: login.read_only,
+            suspended: login.suspended.clone(),
         });
         let rules = entry.record.rules.iter().map(|(fingerprint, allow)| {
             (format!("{fingerprint:016x}"), if *allow { Verdict::Allow } else { Verdict::Deny })

@@ -1,7 +1,6 @@
 //! The API's requests and answers, shared with the command line. Doc comments here are the API's manual.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -59,6 +58,31 @@ pub struct AdoptAccount {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+pub struct AdoptAll {
+    /// Tenants by user name. It comes before `prefix_separator`; a user that neither covers is a tenant of its own.
+    #[serde(default)]
+    pub mapping: BTreeMap<String, String>,
+    /// Such as `_`, which puts `shop_wp` and `shop_crm` into the tenant `shop`.
+    pub prefix_separator: Option<String>,
+    /// `observe` by default.
+    pub plan: Option<String>,
+    /// Reports what would happen, and changes nothing.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AddLogin {
+    pub name: String,
+    /// Generated, and returned once, if it is left out.
+    pub password: Option<Password>,
+    #[serde(default)]
+    pub read_only: bool,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
 pub struct ChangeTenant {
     pub plan: Option<String>,
     /// For an adopted tenant, the password that its account already has on the server.
@@ -82,9 +106,8 @@ pub struct DropOptions {
 #[serde(deny_unknown_fields)]
 pub struct BanTenant {
     /// Such as `10m`. With none, the ban lasts until it is lifted.
-    #[serde(default, alias = "for", with = "humantime_serde")]
-    #[schema(value_type = Option<String>)]
-    pub duration: Option<Duration>,
+    #[serde(default, alias = "for")]
+    pub duration: Option<String>,
     /// Shown to the tenant.
     pub reason: Option<String>,
 }
@@ -140,6 +163,37 @@ pub struct LoginView {
     pub host: String,
     /// The account on the server, as `user@host`.
     pub account: String,
+    /// Whether it was added as read-only. An adopted account has whatever grants the server gives it.
+    pub read_only: bool,
+    /// Why an adopted account is not served at present.
+    pub suspended: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct AddedLogin {
+    pub name: String,
+    pub read_only: bool,
+    /// Present if fairgate generated it. It cannot be read again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password: Option<Password>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct AdoptionReport {
+    pub dry_run: bool,
+    /// The users that join each tenant.
+    pub adopted: BTreeMap<String, Vec<String>>,
+    /// The reason for each account, as `user@host`, that is not served.
+    pub skipped: BTreeMap<String, String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct UnbannedTenant {
+    #[serde(flatten)]
+    pub tenant: TenantView,
+    /// Whether there was a ban to lift.
+    pub lifted: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -170,6 +224,8 @@ pub struct DroppedTenant {
     pub name: String,
     pub databases: Vec<String>,
     pub data_dropped: bool,
+    /// Databases that `drop_data` spared, with the reason. They are not in `databases`.
+    pub kept: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

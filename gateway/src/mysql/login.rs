@@ -6,9 +6,10 @@ use std::task::Poll;
 use bytes::{Buf, BytesMut};
 
 use super::Stop;
-use super::authenticate::{Entry, authenticate};
+use super::authenticate::{Attempt, Entry, authenticate};
 use super::client::{Client, Signal};
 use super::listener::Pass;
+use super::passthrough::{self, Tunnel};
 use super::session::Session;
 use crate::error;
 use crate::gateway::Gateway;
@@ -22,6 +23,11 @@ use crate::tenant::Origin;
 
 /// The server allows 64 KiB of connection attributes.
 const MAX_LOGIN_PACKET: usize = 68 * 1024;
+
+enum Admitted {
+    Tenant(Entry),
+    Through(Box<Tunnel>),
+}
 
 /// A client's whole life.
 pub async fn serve(pass: Pass, wire: Wire) {
@@ -42,7 +48,21 @@ async fn log_in(mut pass: Pass, mut wire: Wire) -> Option<Box<Session>> {
     }
     let (gateway, client) = (&pass.gateway, &pass.client);
     match in_time(&pass, handshake(gateway, client, &mut wire)).await {
-        Ok((entry, codec)) => {
+        Ok((Admitted::Through(tunnel), codec)) => {
+            pass.logged_in();
+            wire.flush().await.ok()?;
+            if let Some(codec) = codec {
+                wire.compress(codec);
+            }
+            tunnel.run(&mut wire).await;
+            None
+        }
+        Err(Stop::Failed(error)) => {
+            wire.put(|p| error.write(p));
+            let _ = in_time(&pass, async { Ok(wire.flush().await) }).await;
+            None
+        }
+        Ok((Admitted::Tenant(entry), codec)) => {
             pass.logged_in();
             let mut session = Session::open(pass, wire, entry).await?;
             // The OK that ends a login is the last packet without it.
@@ -87,7 +107,7 @@ async fn handshake(
     gateway: &Gateway,
     client: &Client,
     wire: &mut Wire,
-) -> Result<(Entry, Option<Codec>), Stop> {
+) -> Result<(Admitted, Option<Codec>), Stop> {
     let tls = gateway.tls.load_full();
     let mut transport = Capabilities::empty();
     transport.set(Capabilities::SSL, tls.is_some());
@@ -118,7 +138,15 @@ async fn handshake(
     // A client that opens with another method than the greeting's may not have answered its scramble.
     let is_answered = credentials.method == greeting.method
         || credentials.method == NATIVE_PASSWORD && !credentials.answer.is_empty();
-    Ok((authenticate(gateway, client, wire, &credentials, greeting.scramble, is_answered).await?, codec))
+    let (credentials, scramble) = (&credentials, greeting.scramble);
+    if gateway.settings.load().pass_through.iter().any(|user| user.as_bytes() == credentials.user) {
+        let attempt = Attempt { gateway, client, wire, credentials, scramble, is_answered };
+        return Ok((Admitted::Through(Box::pin(passthrough::open(attempt)).await?.into()), codec));
+    }
+    Ok((
+        Admitted::Tenant(authenticate(gateway, client, wire, credentials, scramble, is_answered).await?),
+        codec,
+    ))
 }
 
 /// As on MySQL, zlib wins if a client takes both. The zstd level is the last byte of the login packet.

@@ -7,8 +7,12 @@ pub mod client;
 pub mod forward;
 pub mod listener;
 mod login;
+pub mod logins;
+pub mod passthrough;
 mod relay;
 pub mod session;
+mod sha2_exchange;
+mod throttle;
 
 use crate::backend::BackendError;
 use crate::error::Refusal;

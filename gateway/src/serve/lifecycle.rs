@@ -160,9 +160,7 @@ impl Process {
             (Some(_), Some(_)) => {
                 bail!("the running fairgate has a private server; stop it to move to another")
             }
-            (Some(url), None) => {
-                (url.address.clone(), Account { user: url.user.clone(), password: url.password.clone() })
-            }
+            (Some(url), None) => (url.address.clone(), Account::new(url.user.clone(), url.password.clone())),
             (None, None) => {
                 ensure!(
                     PrivateServer::exists(data) || registry.entries().next().is_none(),
@@ -189,6 +187,7 @@ impl Process {
         gateway.tls.store(tls);
         let control = Arc::new(Control::new(registry, server.clone(), gateway.clone()));
         control.sweep().await?;
+        control.follow_server().await;
         let demo = if self.options.demo { Some(Demo::set_up(data, &control, &server).await?) } else { None };
 
         let mut predecessor = JoinSet::new();

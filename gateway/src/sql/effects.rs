@@ -24,12 +24,17 @@ pub enum Action {
     GetDiagnostics,
     ShowProcesslist,
     Kill,
+    /// Sets a password, or holds a statement that does.
+    Password,
 }
 
 impl Action {
     pub fn may_be_local(self) -> bool {
         use Action::*;
-        matches!(self, ExplainScore | ShowQuota | ShowConditions | GetDiagnostics | ShowProcesslist | Kill)
+        matches!(
+            self,
+            ExplainScore | ShowQuota | ShowConditions | GetDiagnostics | ShowProcesslist | Kill | Password
+        )
     }
 }
 

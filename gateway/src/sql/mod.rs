@@ -4,6 +4,7 @@ pub mod arguments;
 pub mod diagnostics;
 pub mod effects;
 pub mod inline;
+pub mod password;
 pub mod pins;
 pub mod processlist;
 mod reader;

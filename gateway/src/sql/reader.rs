@@ -27,6 +27,9 @@ impl Effects {
                 reader.effects.traits |= Traits::VOLATILE | Traits::HIDES_ROWS;
             }
         }
+        if super::password::is_set_in(sql, syntax) || super::password::is_log_switch(sql, syntax) {
+            reader.effects.action = Action::Password;
+        }
         reader.finish()
     }
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use fairgate_config::Limits;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
-use super::{HostPattern, Verifier};
+use super::{HostPattern, Key, Mirror, Verifier};
 
 /// Never reused, so that nothing keyed by it passes to a later tenant of the same name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,6 +70,10 @@ pub struct Login {
     pub host: HostPattern,
     pub verifier: Verifier,
     pub account: Account,
+    /// Its account was on the server before, so its password is the server's to keep.
+    pub adopted: bool,
+    /// Why it is not served. It still hides less specific logins of its name, as on the server.
+    pub suspended: Option<String>,
 }
 
 /// A user of the backend server.
@@ -77,4 +81,24 @@ pub struct Login {
 pub struct Account {
     pub user: String,
     pub password: SecretString,
+    /// Stands in for the password.
+    pub mirror: Option<Arc<Mirror>>,
+}
+
+impl Account {
+    pub fn new(user: String, password: SecretString) -> Self {
+        Self { user, password, mirror: None }
+    }
+
+    pub fn mirrored(user: String, mirror: Mirror) -> Self {
+        Self { user, password: SecretString::default(), mirror: Some(mirror.into()) }
+    }
+
+    /// `None` until a client has logged in to a mirrored account.
+    pub fn key(&self) -> Option<Key> {
+        match &self.mirror {
+            Some(mirror) => mirror.key.get().cloned(),
+            None => Some(Key::password(self.password.expose_secret().as_bytes())),
+        }
+    }
 }

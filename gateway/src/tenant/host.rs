@@ -43,7 +43,8 @@ impl HostPattern {
             (None, Some(network)) if self.0.contains('/') => (1, network.prefix_len().into()),
             (None, _) => (0, 0),
         };
-        (class, std::cmp::Reverse(fixed))
+        // A server that resolves names takes a loopback client for `localhost` before its address.
+        (class, std::cmp::Reverse(fixed), self.0 != "localhost")
     }
 
     /// The wildcards of the grant tables, for hosts and databases alike: `%`, `_`, and `\` to escape.

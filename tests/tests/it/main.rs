@@ -1,5 +1,6 @@
 //! The end-to-end tests, in one binary because each further one is another link.
 
+mod accounts;
 mod batches;
 mod clients;
 mod compat;

@@ -8,17 +8,17 @@ use serde_json::{Value, json};
 const ACCOUNTS: &str = "SELECT user FROM mysql.user WHERE user LIKE 'fg%'";
 
 /// Runs `fairgate tenant` with arguments that hold no spaces.
-fn tenant(gateway: &Gateway, arguments: &str, input: &str) -> Finished {
+pub fn tenant(gateway: &Gateway, arguments: &str, input: &str) -> Finished {
     gateway.cli_with_input(&["tenant"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>(), input)
 }
 
 #[track_caller]
-fn answer(gateway: &Gateway, arguments: &str) -> Value {
+pub fn answer(gateway: &Gateway, arguments: &str) -> Value {
     tenant(gateway, &format!("{arguments} --json"), "").success().parse().unwrap()
 }
 
 #[track_caller]
-fn assert_refused(finished: Finished, expected: &str) {
+pub fn assert_refused(finished: Finished, expected: &str) {
     let said = finished.failure();
     assert!(said.contains(expected), "{said}");
 }

@@ -26,6 +26,8 @@ pub(super) const TENANT_PRIVILEGES: [&str; 17] = [
     "ALTER ROUTINE",
     "TRIGGER",
 ];
+/// Without EXECUTE, since a routine writes with the privileges of its definer.
+const READ_PRIVILEGES: &str = "SELECT, SHOW VIEW";
 /// Granted where the server has them and the administrator may pass them on.
 const OPTIONAL_PRIVILEGES: [&str; 2] = ["DELETE HISTORY", "SHOW CREATE ROUTINE"];
 
@@ -86,13 +88,26 @@ impl Session {
         account: &AccountName,
         password: &SecretString,
     ) -> Result<()> {
+        let result = self.identify("CREATE", account, password).await;
+        result.map_err(|error| error.during("cannot create the tenant's account"))
+    }
+
+    pub(in crate::control) async fn set_password(
+        &mut self,
+        account: &AccountName,
+        password: &SecretString,
+    ) -> Result<()> {
+        let result = self.identify("ALTER", account, password).await;
+        result.map_err(|error| error.during("cannot set the password of the tenant's account"))
+    }
+
+    async fn identify(&mut self, verb: &str, account: &AccountName, password: &SecretString) -> Result<()> {
         let password = password.expose_secret();
-        match self.run(format!("CREATE USER {} IDENTIFIED BY {}", account.sql(), literal(password))).await {
+        match self.run(format!("{verb} USER {} IDENTIFIED BY {}", account.sql(), literal(password))).await {
             // A server may quote the statement in its error.
-            Err(ControlError::Backend { code, message }) => Err(ControlError::Backend {
-                code,
-                message: format!("cannot create the tenant's account: {}", message.replace(password, "...")),
-            }),
+            Err(ControlError::Backend { code, message }) => {
+                Err(ControlError::Backend { code, message: message.replace(password, "...") })
+            }
             result => result,
         }
     }
@@ -101,6 +116,7 @@ impl Session {
         &mut self,
         account: &AccountName,
         database: &str,
+        read_only: bool,
     ) -> Result<()> {
         // With MySQL's partial_revokes there are no wildcards, and a backslash would be part of the name.
         let no_wildcards =
@@ -111,6 +127,9 @@ impl Session {
             format!("GRANT {privileges} ON {}.* TO {}", identifier(&pattern), account.sql())
         };
 
+        if read_only {
+            return self.run(grant(READ_PRIVILEGES)).await;
+        }
         let result = self.run(grant(&TENANT_PRIVILEGES.join(", "))).await;
         result.map_err(|error| {
             error.during(format!(

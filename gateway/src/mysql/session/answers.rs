@@ -46,6 +46,7 @@ impl Session {
             Action::ShowQuota => self.show_quota(encoding).await,
             Action::ShowProcesslist => self.show_processlist(tokens.is_any(0, &["FULL"]), encoding).await?,
             Action::Kill => return self.kill_statement(tokens).await,
+            Action::Password => return self.set_password(&text, statement.syntax).await,
             Action::ShowConditions => return self.show_conditions(tokens, encoding).await,
             _ => return self.get_diagnostics(tokens).await,
         }
@@ -62,6 +63,7 @@ impl Session {
         let columns = match action {
             Action::ExplainScore => SCORE_COLUMNS,
             Action::ShowQuota => QUOTA_COLUMNS,
+            Action::Password => &[],
             _ => return Ok(None),
         };
         let syntax = self.syntax;

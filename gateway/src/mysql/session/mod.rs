@@ -11,7 +11,7 @@
 //! | `prejudge`, `probe`, `turn` | layer 1, what it asks of the server, and layer 2 |
 //! | `borrow`, `batched` | getting, keeping and giving back a connection, or sharing one |
 //! | `aftermath`, `leftovers`, `memo` | learning what a statement did to the session |
-//! | `answers`, `conditions`, `processes` | statements that the gateway answers itself |
+//! | `answers`, `conditions`, `processes`, `password` | statements that the gateway answers itself |
 //! | `own_values`, `init_connect` | giving a client what the server would give a connection |
 
 mod aftermath;
@@ -26,6 +26,7 @@ mod input;
 mod leftovers;
 mod memo;
 mod own_values;
+mod password;
 mod prejudge;
 mod prepared;
 mod probe;

@@ -77,6 +77,9 @@ impl Session {
         if effects.action.may_be_local() && Box::pin(self.answer_locally(statement)).await? {
             return Ok(None);
         }
+        if effects.has(Traits::DYNAMIC) {
+            Box::pin(self.refuse_dynamic_password(statement)).await?;
+        }
         let memo_key = match statement.form {
             _ if !effects.is_only_settings() || effects.has(Traits::VOLATILE) => None,
             Form::Text { .. } => self.memo_key(command::QUERY, statement.sql),
@@ -86,7 +89,6 @@ impl Session {
         if memo_key.is_some_and(|key| self.recall(key)) {
             return Ok(None);
         }
-
 
         let mut clearance = self.prejudge(statement).await?;
         let mut turn = if lets_go || effects.is_only_settings() {

@@ -66,7 +66,7 @@ impl PrivateServer {
     pub fn login(data: &DataDirectory, password: SecretString) -> anyhow::Result<(BackendAddress, Account)> {
         // A successor must learn that it could not restart the server while its predecessor can still go on.
         find_program("mariadbd")?;
-        Ok((BackendAddress::Unix(data.socket(SOCKET)?), Account { user: "fairgate".into(), password }))
+        Ok((BackendAddress::Unix(data.socket(SOCKET)?), Account::new("fairgate".into(), password)))
     }
 
     /// Launches the server or, given its `custody`, looks after the one that runs.

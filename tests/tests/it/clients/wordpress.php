@@ -8,7 +8,9 @@
 $interruption = array_slice($argv, 3);
 
 define('ABSPATH', (getenv('WORDPRESS_DIR') ?: '/usr/share/wordpress') . '/');
-define('DB_HOST', getenv('DB_HOST') . ':' . getenv('DB_PORT'));
+// With the name `localhost`, PHP goes to its default socket.
+define('DB_HOST', getenv('DB_SOCKET') ? 'localhost' : getenv('DB_HOST') . ':' . getenv('DB_PORT'));
+if (getenv('DB_SOCKET')) ini_set('mysqli.default_socket', getenv('DB_SOCKET'));
 define('DB_USER', getenv('DB_USER'));
 define('DB_PASSWORD', getenv('DB_PASSWORD'));
 define('DB_NAME', getenv('DB_NAME'));

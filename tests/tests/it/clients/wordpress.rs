@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::Read;
 use std::process::Stdio;
 
-use fairgate_tests::{Front, Gateway, Login, Scratch, Stack, run, sized};
+use fairgate_tests::{Front, Gateway, Login, Scratch, Server, Signal, Stack, run, sized};
 
 const PAGE: &str = "10 of 12, from Day 12 ☀️\n";
 
@@ -78,4 +78,36 @@ fn many_visitors_at_once_share_few_backend_connections_at_scale() {
     }
     // One more is the connection that asks.
     assert!(stack.server.status("Max_used_connections") <= connections + 1);
+}
+
+#[test]
+fn a_wordpress_on_localhost_moves_behind_the_gateway_and_back_with_no_edit() {
+    let (server, folder) = (Server::start(), Scratch::create());
+    server.root().run_all(&[
+        "CREATE DATABASE blog",
+        "CREATE USER blog@localhost IDENTIFIED BY 'blog-secret'",
+        "GRANT ALL ON blog.* TO blog@localhost",
+    ]);
+    let usual_socket = folder.join("mysqld.sock");
+    let site = |action: &str| {
+        let mut php = Login::of(server.address(), "blog").php(include_str!("wordpress.php"));
+        run(php.arg(action).env("DB_SOCKET", &usual_socket).current_dir(folder.path()), "").success()
+    };
+    let give_socket_to_server = || std::os::unix::fs::symlink(server.socket(), &usual_socket).unwrap();
+    give_socket_to_server();
+    assert_eq!([site("install"), site("visit")], ["installed\n", PAGE]);
+
+    let mut gateway = Gateway::setup().backend(&server.socket_url()).start();
+    gateway.cli(&["tenant", "adopt", "--all"]).success();
+    std::fs::remove_file(&usual_socket).unwrap();
+    gateway.write_config(&format!("mysql.socket = '{}'", usual_socket.display()));
+    gateway.restart();
+    assert_eq!(site("visit"), PAGE);
+    gateway.cli(&["tenant", "ban", "blog"]).success();
+    assert_database_error(&site("visit"));
+
+    gateway.stop(Signal::TERM);
+    _ = std::fs::remove_file(&usual_socket);
+    give_socket_to_server();
+    assert_eq!(site("visit"), PAGE);
 }
