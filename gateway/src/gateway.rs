@@ -30,8 +30,8 @@ const SPARE_DESCRIPTORS: u64 = 300;
 
 pub struct Gateway {
     pub(crate) settings: ArcSwap<MysqlSettings>,
-    /// With the certificate that clients see; `None` offers no TLS.
-    pub(crate) tls: arc_swap::ArcSwapOption<rustls::ServerConfig>,
+    /// `None` offers no TLS.
+    pub(crate) tls: arc_swap::ArcSwapOption<crate::mysql::certificate::Certificate>,
     pub(crate) backend: Arc<Backend>,
     pub(crate) pool: Arc<Pool>,
     pub(crate) catalogs: Arc<Catalogs>,

@@ -125,7 +125,7 @@ async fn handshake(
     if Credentials::capabilities(&packet).map_err(bad_handshake)?.contains(Capabilities::SSL) {
         let tls = tls.ok_or_else(|| bad_handshake(Malformed("login packet: TLS is not on offer")))?;
         // Boxed, so that a plain login does not carry its memory.
-        Box::pin(wire.accept_tls(tls)).await.map_err(|error| {
+        Box::pin(wire.accept_tls(tls.config.clone())).await.map_err(|error| {
             tracing::debug!(%error, client = client.host(), "a TLS handshake failed");
             gateway.metrics.count_login_failure(&error::BAD_HANDSHAKE);
             Stop::Closed

@@ -3,6 +3,7 @@
 pub mod access;
 mod authenticate;
 pub mod batch;
+pub mod certificate;
 pub mod client;
 pub mod forward;
 pub mod listener;

@@ -1,4 +1,4 @@
-//! The certificate that clients see: the configured one, or a self-signed one made on first use.
+//! Reads the certificate for clients: the configured one, or a self-signed one made on first use.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,17 +6,15 @@ use std::sync::Arc;
 use anyhow::Context;
 use fairgate_config::MysqlSettings;
 use rcgen::{CertificateParams, DnType, KeyPair};
-use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::NoServerSessionStorage;
 
 use super::DataDirectory;
 use crate::control::secret::write_private;
-use crate::protocol::tls::provider;
+use crate::mysql::certificate::Certificate;
 
 /// `None` if TLS is not to be offered.
-pub fn load(data: &DataDirectory, settings: &MysqlSettings) -> anyhow::Result<Option<Arc<ServerConfig>>> {
+pub fn load(data: &DataDirectory, settings: &MysqlSettings) -> anyhow::Result<Option<Arc<Certificate>>> {
     if !settings.tls {
         return Ok(None);
     }
@@ -31,17 +29,9 @@ pub fn load(data: &DataDirectory, settings: &MysqlSettings) -> anyhow::Result<Op
     Ok(Some(Arc::new(read(&certificate, &key).with_context(unusable)?)))
 }
 
-fn read(certificate: &Path, key: &Path) -> anyhow::Result<ServerConfig> {
+fn read(certificate: &Path, key: &Path) -> anyhow::Result<Certificate> {
     let chain = CertificateDer::pem_file_iter(certificate)?.collect::<Result<_, _>>()?;
-    let key = PrivateKeyDer::from_pem_file(key)?;
-    let mut config = ServerConfig::builder_with_provider(provider())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(chain, key)?;
-    // MySQL's drivers do not resume sessions unless told to.
-    config.session_storage = Arc::new(NoServerSessionStorage {});
-    config.send_tls13_tickets = 0;
-    Ok(config)
+    Ok(Certificate::new(chain, PrivateKeyDer::from_pem_file(key)?)?)
 }
 
 /// Names this machine and the addresses listened on, so that a client that trusts the file can verify it.

@@ -43,9 +43,15 @@ impl Verifier {
         }
     }
 
+    /// What a server stores for `mysql_native_password`.
+    pub fn native_hash(&self) -> Option<&[u8; 20]> {
+        let (Self::Both { native, .. } | Self::Native(native)) = self else { return None };
+        Some(native)
+    }
+
     /// Checks a `mysql_native_password` answer to `scramble`, and returns what a right one reveals.
     pub fn accepts_native(&self, scramble: &[u8], answer: &[u8]) -> Option<Key> {
-        let (Self::Both { native, .. } | Self::Native(native)) = self else { return None };
+        let native = self.native_hash()?;
         // Clients answer with nothing when the password is empty.
         if answer.is_empty() {
             return self.accepts_password(b"").then(|| Key::password(b""));

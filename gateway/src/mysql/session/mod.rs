@@ -123,6 +123,12 @@ impl Session {
             _pass: pass,
         });
         let outcome = session.enter(&entry.database).await;
+        if let Some(certificate) =
+            session.wire.is_encrypted().then(|| session.gateway.tls.load_full()).flatten()
+        {
+            let Self { wire, capabilities, login, scramble, .. } = &mut *session;
+            certificate.vouch(wire, *capabilities, &login.verifier, scramble);
+        }
         session.conclude(outcome).await.ok()?;
         if !facts.init_connect.is_empty() {
             let outcome = Box::pin(session.run_init_connect()).await;

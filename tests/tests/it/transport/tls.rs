@@ -4,6 +4,10 @@ use std::fs;
 
 use fairgate_tests::wire::{Capability, Error, Greeting, Packets, frame};
 use fairgate_tests::{Certificate, Signal, Stack, eventually, run};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use sha1::{Digest, Sha1};
+use sha2::Sha256;
 
 use super::{on_socket, over_tls};
 
@@ -66,6 +70,28 @@ fn a_login_sent_before_the_handshake_is_not_taken_as_sent_after_it() {
     let response = login.response(&Greeting::read(&mut packets).unwrap());
     let opening = [frame(1, &response[..32]), frame(2, &response)].concat();
     assert_eq!(packets.start_tls(&opening, login.ca.as_ref().unwrap()), Err(Error::Closed));
+}
+
+#[test]
+fn the_password_vouches_for_the_certificate_as_mariadbs_clients_expect() {
+    let stack = Stack::start();
+    let login =
+        over_tls(&stack.gateway, &stack.gateway.create_tenant("shop")).plugin("mysql_native_password");
+    let ca = login.ca.as_ref().unwrap();
+    // The OK is the gateway's own, then the server's, then a remembered one.
+    for login in [login.database(None), login.clone(), login.clone()] {
+        let mut packets = Packets::connect(login.address).unwrap();
+        let greeting = Greeting::read(&mut packets).unwrap();
+        let response = login.response(&greeting);
+        packets.start_tls(&frame(1, &response[..32]), ca).unwrap();
+        packets.write(&response).unwrap();
+        let digest = Sha256::new()
+            .chain_update(Sha1::digest(Sha1::digest(&login.password)))
+            .chain_update(&greeting.scramble[..20])
+            .chain_update(Sha256::digest(CertificateDer::from_pem_file(ca).unwrap()));
+        let info = format!("\x01{}", hex::encode_upper(digest.finalize()));
+        assert!(packets.read().unwrap().ends_with(info.as_bytes()));
+    }
 }
 
 #[test]
