@@ -21,7 +21,11 @@ pub(crate) fn advise(key: &str, problem: &str) -> String {
     } else {
         problem
     };
-    advice.into()
+    // A list names the item that is wrong.
+    match problem.split_once("`: ").filter(|_| problem.starts_with('`') && advice != problem) {
+        Some((item, _)) => format!("{item}`: {advice}"),
+        None => advice.into(),
+    }
 }
 
 /// Like the configuration's durations, except that `M`, which would be months, is taken for a slip.

@@ -51,7 +51,7 @@ fn a_mistake_is_reported_with_its_line_and_key() {
         ("\n[mysqld]", "line 2: mysqld: unknown field"),
         ("[mysql]\nlisten = 3307", "line 2: mysql.listen: invalid type"),
         ("[mysql]\nlisten = []", "line 2: mysql.listen: must have 1 to"),
-        ("[mysql]\nlisten = ['[::1]:1', 'db']", "line 2: mysql.listen: `db`: invalid socket address"),
+        ("[mysql]\nlisten = ['[::1]:1', 'db']", "line 2: mysql.listen: `db`: write an IP address"),
         ("[mysql]\n\nthreads = 0", "line 3: mysql.threads: must be at least 1"),
         ("[mysql]\nmax_packet = '2GiB'", "line 2: mysql.max_packet: must be at most"),
         ("backend.max_connections = 5", "line 1: backend.max_connections: must be at least 6"),
