@@ -55,7 +55,7 @@ fn a_mistake_is_reported_with_its_line_and_key() {
         ("[mysql]\n\nthreads = 0", "line 3: mysql.threads: must be at least 1"),
         ("[mysql]\nmax_packet = '2GiB'", "line 2: mysql.max_packet: must be at most"),
         ("backend.max_connections = 5", "line 1: backend.max_connections: must be at least 6"),
-        ("[backend]\nidle_timeout = '60'", "line 2: backend.idle_timeout: invalid value"),
+        ("[backend]\nidle_timeout = '60'", "line 2: backend.idle_timeout: write a duration"),
         ("[backend]\nidle_timeout = 60s", "line 2: idle_timeout: "),
         ("[backend]\nurl = 'mysql://a:hunter2@db/x'", "line 2: backend.url: the backend URL has"),
         ("[backend]\nurl = mysql://a:hunter2@db", "line 2: url: "),

@@ -45,7 +45,10 @@ fn clients_cannot_multiply_the_series() {
             client.run(format!("SELECT 1 AS invented{n}"));
             client.error(format!("SELECT * FROM invented{n}"));
             client.error(format!("SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = {}", 20_000 + n));
-            assert!(Login::of(login.address, &format!("invented{n}")).try_connect().is_err());
+            // More would only wait on the limit on failed logins.
+            if n < 25 {
+                assert!(Login::of(login.address, &format!("invented{n}")).try_connect().is_err());
+            }
         }
         scrape(&stack.gateway)
     };
