@@ -21,8 +21,12 @@ pub fn literal(text: &[u8]) -> String {
     if !text.is_empty() && text.iter().all(is_plain) {
         format!("'{}'", String::from_utf8_lossy(text))
     } else {
-        format!("_utf8mb4 X'{}'", hex::encode(text))
+        hex_literal(text)
     }
+}
+
+fn hex_literal(text: &[u8]) -> String {
+    format!("_utf8mb4 X'{}'", hex::encode(text))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@
 
 use fairgate_scorer::{Token, TokenKind};
 
-use super::{Tokens, literal};
+use super::{Tokens, hex_literal};
 
 /// What can follow a table that has no alias.
 const NOT_AN_ALIAS: &[&str] = &[
@@ -59,10 +59,11 @@ impl Process {
     }
 
     fn select(&self, reader: u32, statement: &[u8]) -> String {
-        let text = |text: &str| literal(text.as_bytes());
+        // MySQL unites literals only if they have one collation.
+        let text = |text: &str| hex_literal(text.as_bytes());
         let null = || "NULL".to_owned();
         let (thread, info) = match self.id == reader {
-            true => ("CONNECTION_ID()".to_owned(), literal(String::from_utf8_lossy(statement).as_bytes())),
+            true => ("CONNECTION_ID()".to_owned(), text(&String::from_utf8_lossy(statement))),
             false => (self.thread.to_string(), null()),
         };
         format!(

@@ -82,7 +82,10 @@ impl Session {
         let (tables, sum) = (tables.join(","), sum.join("+"));
         let count =
             format!("SELECT STRAIGHT_JOIN SQL_CALC_FOUND_ROWS 1 FROM {tables} WHERE {sum}<{rows} LIMIT 0");
-        self.held()?.query(count).await?;
+        let lease = self.held()?;
+        lease.query(count).await?;
+        // It has replaced other clients' conditions, and clearing them again would undo the count.
+        lease.has_conditions = false;
         Ok(())
     }
 }
