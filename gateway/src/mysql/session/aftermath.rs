@@ -9,8 +9,8 @@ use super::leftovers::{Changes, Conditions, Kept};
 use super::statement::Statement;
 use crate::admission::catalog::Catalog;
 use crate::admission::shape::{Shape, Standing};
-use crate::protocol::Status;
 use crate::protocol::response::Summary;
+use crate::protocol::{Capabilities, Status};
 use crate::sql::arguments::lock_names;
 use crate::sql::effects::{Action, Effects, Traits};
 use crate::sql::pins::Pins;
@@ -122,6 +122,19 @@ impl Session {
         };
     }
 
+    /// A new query may call a function that was created around the gateway and is not in the catalog yet.
+    /// MySQL reports what that changed only in the next OK packet, unless the result itself ends with one.
+    pub(super) fn doubt_functions(&mut self, shape: &Shape) {
+        if self.syntax.flavor == Flavor::MySql
+            && shape.kind == Kind::Select
+            && shape.effects.has(Traits::CALLS_FUNCTIONS)
+            && !self.capabilities.contains(Capabilities::DEPRECATE_EOF)
+            && !self.pins.intersects(Pins::LASTING)
+        {
+            self.leftovers.changes.get_or_insert_default().unreported = true;
+        }
+    }
+
     /// Lists what must be read back before the next command.
     pub(super) async fn note_changes(&mut self, statement: &Statement<'_>, summary: &Summary) {
         let effects = &statement.shape.effects;
@@ -164,7 +177,7 @@ impl Session {
             named_locks: effects.has(Traits::TAKES_LOCK | Traits::RELEASES_LOCK)
                 && !is_for_good
                 && !self.named_locks.is_empty(),
-            memo: None,
+            ..Changes::default()
         };
         if !changes.variables.is_empty() || changes.database || changes.named_locks {
             self.leftovers.changes = Some(Box::new(changes));

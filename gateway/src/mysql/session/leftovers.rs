@@ -107,6 +107,8 @@ pub struct Changes {
     pub variables: Vec<String>,
     pub database: bool,
     pub named_locks: bool,
+    /// The server may be holding back its report of a change.
+    pub unreported: bool,
     pub memo: Option<Pending>,
 }
 
@@ -205,6 +207,10 @@ impl Session {
         let values = reply.rows.pop().zip(Label::of(&reply.last_column, 1));
         if restores_tracker {
             lease.query(format!("SET SESSION {STATE_TRACKER}=1")).await?;
+        }
+        if changes.unreported && lease.query("DO 0").await?.summary.changed_state {
+            self.pins |= Pins::UNEXPLAINED;
+            self.budget.catalog.schema_changed(None);
         }
         self.note_status();
         let Some((values, label)) = values else {

@@ -66,7 +66,7 @@ impl Session {
     /// Returns the backend's prepared statement if it was left with an open cursor.
     pub(super) async fn run_statement(&mut self, statement: &Statement<'_>) -> Result<Option<u32>, Stop> {
         let (shape, arrived) = (&**statement.shape, self.now);
-        let effects = &shape.effects;
+        let (effects, is_new) = (&shape.effects, !shape.has_run());
         let lets_go = matches!(
             effects.action,
             Action::EndTransaction | Action::EndXa | Action::UnlockTables | Action::Kill
@@ -141,6 +141,9 @@ impl Session {
         self.note_growth(shape, clearance.catalog.as_deref(), &summary);
         if !effects.variables.is_empty() || effects.has(CHANGES_SESSION) || summary.new_database.is_some() {
             Box::pin(self.note_changes(statement, &summary)).await;
+        }
+        if is_new {
+            self.doubt_functions(shape);
         }
         if let (Some(key), Some(changes)) = (memo_key, &mut self.leftovers.changes)
             && summary.error.is_none()

@@ -158,7 +158,8 @@ fn a_failed_set_is_not_replayed() {
 #[test]
 fn a_statement_with_no_table_still_sees_its_own_database() {
     each_way_and_protocol(|case| {
-        case.client().run(format!("ALTER DATABASE {} CHARACTER SET koi8r", case.database()));
+        // Before the crowd's first turn: on MySQL its transactions would block this.
+        case.login.connect().run(format!("ALTER DATABASE {} CHARACTER SET koi8r", case.database()));
         let (mut a, mut nowhere) = (case.client(), case.connect(&case.login.database(None)));
         for sql in ["SELECT @@character_set_database", "SELECT 'koi8r'"] {
             assert_eq!(nowhere.line("SELECT DATABASE()"), "NULL");
