@@ -120,7 +120,7 @@ codes! {
     BAD_HANDSHAKE 1043 b"08S01" User "The login packets break the protocol." "Check the client.";
     ACCESS_DENIED 1045 b"28000" User "The name, password or client address is wrong." "Check the login.";
     UNKNOWN_COMMAND 1047 b"08S01" User "The protocol has no such command." "Check the client.";
-    NO_SUCH_CONNECTION 1094 b"HY000" User "KILL names no connection of this tenant." "See SHOW PROCESSLIST.";
+    NO_SUCH_CONNECTION 1094 b"HY000" User "KILL names no connection of this login." "See SHOW PROCESSLIST.";
     PASSWORD_NOT_SET 1133 b"28000" User "A new password is empty, too long, meant for another login, or could not be stored."
         "See the message.";
     PACKET_TOO_LARGE 1153 b"08S01" User "A command is longer than `mysql.max_packet` or the server's `max_allowed_packet`."

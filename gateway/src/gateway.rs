@@ -252,7 +252,8 @@ impl Gateway {
     /// As on the server, the first login that the address matches decides.
     pub(crate) fn find_login(&self, name: &str, origin: Origin) -> Option<Arc<Login>> {
         let directory = self.directory.load();
-        let login = directory.logins.get(name)?.iter().find(|login| login.host.matches(origin))?;
+        let passages = self.logins.passages.load();
+        let login = directory.logins.get(name)?.iter().find(|login| passages.admit(&login.host, origin))?;
         // From another network the login does not exist, so no answer depends on the password.
         let limits = &directory.tenants.get(&login.tenant)?.limits;
         crate::mysql::access::is_allowed_from(limits, origin).then(|| login.clone())

@@ -26,6 +26,11 @@ impl Control {
     ) -> Result<Entry> {
         names::check_tenant(&name)?;
         names::check_password(password.expose_secret())?;
+        if self.gateway.settings.load().pass_through.contains(&name) {
+            return Err(ControlError::Conflict(format!(
+                "`{name}` is in mysql.pass_through; choose another name"
+            )));
+        }
         let server = self.server.lock().await;
         let record = self.created_tenant(tenant).await?.record;
         self.registry.lock().await.check_login_is_free(&name)?;

@@ -61,7 +61,7 @@ impl Attempt<'_> {
     pub async fn prove(&mut self, verifier: &Verifier, account: &Account) -> Result<(), Stop> {
         let (throttle, user) = (&self.gateway.logins.throttle, self.credentials.user);
         let (method, answer) = self.challenge(verifier).await?;
-        let is_held = throttle.hold_stranger(self.client, user).await;
+        let is_held = throttle.hold_stranger(self.client, user).await?;
         let known_key = account.mirror.as_ref().and_then(|mirror| mirror.key.get());
         let mut key = None;
         let is_right = match (method, verifier, known_key) {
@@ -73,7 +73,7 @@ impl Attempt<'_> {
                 self.accepts_sha2(&Verifier::of(password.expose_secret()), &answer)
             }
             (_, Verifier::Crypt(hash), _) if !answer.is_empty() => {
-                key = Box::pin(sha2_exchange::check(self.wire, hash, self.scramble)).await?;
+                key = Box::pin(sha2_exchange::check(self.client, self.wire, hash, self.scramble)).await?;
                 key.is_some()
             }
             _ => self.accepts_sha2(verifier, &answer),

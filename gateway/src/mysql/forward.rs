@@ -32,6 +32,8 @@ pub struct Forwarder<'a> {
     continues: bool,
     /// The server has asked for the client's file, and says no more until it has it.
     pub wants_upload: bool,
+    /// Holds a frame back until all of it has arrived, as compression needs.
+    pub keeps_frames_whole: bool,
 }
 
 impl<'a> Forwarder<'a> {
@@ -42,6 +44,7 @@ impl<'a> Forwarder<'a> {
             passing: 0,
             continues: false,
             wants_upload: false,
+            keeps_frames_whole: false,
         }
     }
 
@@ -73,6 +76,9 @@ impl<'a> Forwarder<'a> {
                 break;
             }
             let Some((length, _)) = frame::header(&input[at..]) else { break };
+            if self.keeps_frames_whole && input.len() - at < HEADER + length {
+                break;
+            }
             let first_byte = input.get(at + HEADER).filter(|_| length > 0);
             if self.continues || first_byte.is_some_and(|byte| self.response.take_row(length, *byte)) {
                 self.continues = length == MAX_PAYLOAD;

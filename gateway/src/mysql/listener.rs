@@ -59,7 +59,10 @@ impl Pass {
         let mut inside = gateway.doorway.0.lock();
         let is_full = inside.ids.len() >= gateway.max_clients();
         if is_full || inside.logging_in.len() >= MAX_LOGGING_IN {
-            inside.logging_in.pop_first()?.1.signal(Signal::CLOSE);
+            // A flood evicts its own before others' slow logins.
+            let own = inside.logging_in.iter().take(64).find(|(_, client)| client.origin == peer.origin);
+            let (&arrival, _) = own.or(inside.logging_in.first_key_value())?;
+            inside.logging_in.remove(&arrival)?.signal(Signal::CLOSE);
         }
         let id = loop {
             inside.arrivals += 1;

@@ -27,6 +27,13 @@ pub struct Passages {
     pub skips_names: bool,
 }
 
+impl Passages {
+    /// Whether the server would take a client from `origin` for `host`.
+    pub fn admit(&self, host: &HostPattern, origin: Origin) -> bool {
+        host.matches(origin) && !(self.skips_names && origin != Origin::UnixSocket && host.0 == "localhost")
+    }
+}
+
 /// One of the server's rows for a listed user.
 pub struct Passage {
     pub host: HostPattern,
@@ -46,10 +53,12 @@ pub async fn open(mut attempt: Attempt<'_>) -> Result<Tunnel, Stop> {
     let Attempt { gateway, client, credentials, .. } = attempt;
     let Credentials { capabilities, collation, database, .. } = *credentials;
     let (passages, user) = (gateway.logins.passages.load_full(), String::from_utf8_lossy(credentials.user));
-    let has_no_name = passages.skips_names && client.origin != Origin::UnixSocket;
-    let passage = passages.by_user.get(&*user).into_iter().flatten().find(|passage| {
-        passage.host.matches(client.origin) && !(has_no_name && passage.host.0 == "localhost")
-    });
+    let passage = passages
+        .by_user
+        .get(&*user)
+        .into_iter()
+        .flatten()
+        .find(|passage| passages.admit(&passage.host, client.origin));
     let Some(passage) = passage else { return Err(attempt.fail().await) };
 
     let mirror = Mirror { host: passage.route.clone().unwrap_or_default(), ..Mirror::default() };

@@ -25,6 +25,9 @@ const HANG_UP_GRACE: Duration = Duration::from_millis(100);
 /// How much of a client's next commands is read ahead while watching for it to hang up.
 const READ_AHEAD: usize = 16 * 1024;
 
+/// A frame that was held back whole and is longer than this leaves a buffer worth giving up.
+const LONG_FRAME: usize = 256 * 1024;
+
 pub struct Relayed {
     pub summary: Summary,
     /// A KILL was sent, which may still be in effect on the connection.
@@ -64,7 +67,8 @@ impl<'a> Relay<'a> {
         backend: &'a mut Connection,
         plan: Plan<'a>,
     ) -> Self {
-        let forwarder = Forwarder::new(plan);
+        let mut forwarder = Forwarder::new(plan);
+        forwarder.keeps_frames_whole = wire.is_compressed();
         Self {
             gateway,
             client,
@@ -89,6 +93,9 @@ impl<'a> Relay<'a> {
                 self.backend.wire.sequence = last_sequence(&self.backend.wire.input[..used]).wrapping_add(1);
             }
             self.backend.wire.input.advance(used);
+            if used > LONG_FRAME {
+                self.backend.wire.shrink_input();
+            }
             if self.forwarder.is_done() {
                 break;
             }

@@ -15,10 +15,12 @@ use super::codec::{Codec, Inflater};
 use super::frame;
 
 const HEADER: usize = frame::HEADER + 3;
-/// The most that is packed into one envelope, or unpacked at once.
+/// What is packed into one envelope unless a frame is longer, and the most that is unpacked at once.
 const STEP: usize = 64 * 1024;
 /// Less than this fits one network packet anyway, and gains too little.
 const MIN_COMPRESSED: usize = 256;
+/// More than this would keep the relay busy for too long.
+const MAX_COMPRESSED: usize = 1 << 20;
 /// More than the shortest commands that fit a client's read-ahead.
 const MAX_TURNS: usize = 8192;
 
@@ -32,6 +34,8 @@ pub struct Envelopes {
     answered: u64,
     turns: VecDeque<Turn>,
     sequence: u8,
+    /// What the last envelope left of its last frame.
+    frame_left: usize,
 }
 
 /// Envelopes with consecutive numbers: what the peer sent without waiting for an answer.
@@ -59,7 +63,16 @@ enum Step {
 
 impl Envelopes {
     pub fn new(codec: Codec, received: BytesMut) -> Self {
-        Self { codec, received, open: None, unpacked: 0, answered: 0, turns: VecDeque::new(), sequence: 0 }
+        Self {
+            codec,
+            received,
+            open: None,
+            unpacked: 0,
+            answered: 0,
+            turns: VecDeque::new(),
+            sequence: 0,
+            frame_left: 0,
+        }
     }
 
     /// How many bytes the open envelope still lacks.
@@ -131,10 +144,13 @@ impl Envelopes {
         if std::mem::replace(&mut self.answered, used) != used {
             self.sequence = self.turns.front().map_or(0, |turn| turn.next_sequence);
         }
-        let (plain, start) = (&plain[..plain.len().min(STEP)], out.len());
+        let (plain, start) = (&plain[..self.cut(plain)], out.len());
         out.resize(start + HEADER + plain.len(), 0);
         let (header, content) = out[start..].split_at_mut(HEADER);
-        let packed = (plain.len() >= MIN_COMPRESSED).then(|| self.codec.compress(plain, content)).flatten();
+        let packed = (MIN_COMPRESSED..=MAX_COMPRESSED)
+            .contains(&plain.len())
+            .then(|| self.codec.compress(plain, content))
+            .flatten();
         match packed {
             Some(_) => header[frame::HEADER..].copy_from_slice(&plain.len().to_le_bytes()[..3]),
             None => content.copy_from_slice(plain),
@@ -143,6 +159,18 @@ impl Envelopes {
         header[..frame::HEADER].copy_from_slice(&frame::header_for(length, &mut self.sequence));
         out.truncate(start + HEADER + length);
         plain.len()
+    }
+
+    /// Envelopes end between frames where they can: some drivers lose a frame that is spread over three.
+    fn cut(&mut self, plain: &[u8]) -> usize {
+        let mut end = self.frame_left;
+        while end < STEP.min(plain.len()) {
+            end +=
+                frame::header(&plain[end..]).map_or(plain.len() - end, |(length, _)| frame::HEADER + length);
+        }
+        let taken = end.min(plain.len()).min(frame::MAX_PAYLOAD);
+        self.frame_left = end - taken;
+        taken
     }
 }
 
@@ -258,6 +286,16 @@ mod tests {
             out[3]
         });
         assert_eq!(numbers, [3, 4, 1]);
+    }
+
+    #[test]
+    fn a_long_frame_stays_in_one_envelope() {
+        let mut plain = Vec::new();
+        for length in [5, 3 * STEP, 7] {
+            frame::put(&mut plain, &mut 1, |p| p.resize(p.len() + length, b'x'));
+        }
+        let taken = Envelopes::new(Codec::Zlib, BytesMut::new()).pack(&plain, 0, &mut Vec::new());
+        assert_eq!(plain.len() - taken, frame::HEADER + 7);
     }
 
     #[test]

@@ -164,7 +164,7 @@ impl Process {
             (None, None) => {
                 ensure!(
                     PrivateServer::exists(data) || registry.entries().next().is_none(),
-                    "the tenants in {} are on a server that fairgate does not run; name it with --backend",
+                    "the tenants in {} are on a server that fairgate does not run; name it with --backend or FAIRGATE_BACKEND",
                     data.path().display()
                 );
                 let server = self.private_server.insert(PrivateServer::start(data, &config.backend, None)?);

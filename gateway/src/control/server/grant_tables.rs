@@ -50,12 +50,14 @@ const MARIADB: Dialect = Dialect {
 
 const MYSQL: Dialect = Dialect {
     tables: "mysql.user, mysql.role_edges, mysql.global_grants",
-    accounts: "SELECT User, Host, plugin, authentication_string, account_locked, password_expired, ssl_type
+    accounts: "SELECT User, Host, plugin, authentication_string, account_locked, password_expired, ssl_type,
+                      User_attributes->>'$.Restrictions'
                  FROM mysql.user",
     roles: "SELECT TO_USER, TO_HOST, FROM_USER, FROM_HOST FROM mysql.role_edges",
     common_roles: "SELECT @@mandatory_roles",
     global: "SELECT GRANTEE, PRIVILEGE_TYPE FROM information_schema.USER_PRIVILEGES
-              WHERE PRIVILEGE_TYPE <> 'USAGE' OR IS_GRANTABLE = 'YES'",
+              WHERE PRIVILEGE_TYPE <> 'USAGE'
+             UNION SELECT GRANTEE, 'GRANT OPTION' FROM information_schema.USER_PRIVILEGES WHERE IS_GRANTABLE = 'YES'",
     read_account: read_mysql_account,
 };
 
@@ -200,6 +202,7 @@ fn read_mysql_account(row: &Row) -> AccountRow {
         is_locked: row.text(4) == "Y",
         is_expired: row.text(5) == "Y",
         needs_tls: !row.text(6).is_empty(),
+        partial_revokes: row.text(7),
         ..with_methods(row, [(row.text(2), row.bytes(3).unwrap_or_default())].into_iter())
     }
 }

@@ -32,6 +32,8 @@ pub struct AccountRow {
     pub needs_tls: bool,
     /// Its own and its roles', in whatever form the server keeps them.
     pub(super) global: BTreeSet<String>,
+    /// The exceptions to those that MySQL allows, as it stores them.
+    pub(super) partial_revokes: String,
     pub(super) role_grants: Vec<DatabaseGrant>,
 }
 
@@ -42,6 +44,15 @@ pub struct DatabaseGrant {
     pub(super) object: String,
     pub(super) privileges: String,
     pub(super) may_drop: bool,
+}
+
+impl DatabaseGrant {
+    fn may_overlap(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|grant| grant.database.replace('\\', ""));
+        let are_both_patterns = own.contains('%') && others.contains('%');
+        self.object == other.object
+            && (are_both_patterns || HostPattern::like(&own, &others) || HostPattern::like(&others, &own))
+    }
 }
 
 impl AccountRow {
@@ -56,6 +67,7 @@ impl AccountRow {
             is_expired: false,
             needs_tls: false,
             global: BTreeSet::new(),
+            partial_revokes: String::new(),
             role_grants: Vec::new(),
         }
     }
@@ -80,7 +92,10 @@ impl Roster {
                 ))
             }
             (Some(own), _) => Ok(own),
-            (None, _) => Err("may not log in from the gateway's address".into()),
+            (None, _) => Err(format!(
+                "may not log in from the gateway's address, which the server sees as '{}'",
+                self.gateway_host
+            )),
         }
     }
 
@@ -94,8 +109,10 @@ impl Roster {
         let instead =
             |what: &str| format!("would reach the server as '{user}'@'{}', which {what}", chosen.host.0);
         chosen.check_is_open().map_err(|what| instead(&what))?;
-        let own = self.grants_where(user, row, |host| *host == row.host || host.0 == "%");
-        let has_more = !chosen.global.is_subset(&row.global) || !self.grants_of(user).is_subset(&own);
+        let own = self.own_grants(user, row);
+        let has_more = !chosen.global.is_subset(&row.global)
+            || !self.grants_of(user).is_subset(&own)
+            || chosen.partial_revokes != row.partial_revokes;
         refuse_if(has_more, &instead("has other grants"))?;
         // Salted hashes cannot be compared. The server then checks the client's password against the other.
         let is_salted = matches!((&row.verifier, &chosen.verifier), (Verifier::Crypt(_), Verifier::Crypt(_)));
@@ -158,6 +175,19 @@ impl Roster {
             }
         }
         databases
+    }
+
+    /// What the clients of `row` surely have. Of several grants on one thing the server takes only that for
+    /// the most specific host, so one for `%` counts only where the row has none of its own.
+    fn own_grants<'a>(&'a self, user: &str, row: &'a AccountRow) -> BTreeSet<&'a DatabaseGrant> {
+        let mut own = self.grants_where(user, row, |host| *host == row.host);
+        let for_any_host = self.grants.get(user).into_iter().flatten().filter(|(host, _)| host.0 == "%");
+        let unhidden: Vec<_> = for_any_host
+            .map(|(_, grant)| grant)
+            .filter(|grant| !own.iter().any(|own| own.may_overlap(grant)))
+            .collect();
+        own.extend(unhidden);
+        own
     }
 
     fn grants_where<'a>(

@@ -145,8 +145,9 @@ impl Session {
             self.gateway.metrics.count_login_failure(refusal.code);
             return Err(Stop::Closing(refusal));
         }
-        // The login may have been removed before this client could be found and closed.
-        self.gateway.current_login(&self.login).ok_or(Stop::Closed)?;
+        // The login may have been removed, locked or given a new password while this client proved the old one.
+        let is_unchanged = |now: &Arc<Login>| now.verifier == self.login.verifier && now.suspended.is_none();
+        self.gateway.current_login(&self.login).filter(is_unchanged).ok_or(Stop::Closed)?;
         if database.is_empty() {
             self.answer_ok();
         } else {

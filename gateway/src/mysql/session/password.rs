@@ -4,6 +4,8 @@
 //! gateway's: on the server the statement would hand the tenant its backend account, so it never gets there.
 //! The control plane undoes what slips through unseen.
 
+use std::time::Duration;
+
 use fairgate_scorer::{Flavor, Syntax, split_statements};
 use secrecy::SecretString;
 use tokio::sync::oneshot;
@@ -17,6 +19,8 @@ use crate::pool::Need;
 use crate::sql::password::{Form, NewPassword, is_log_switch, is_set_in_strings};
 use crate::tenant::{Key, Verifier};
 
+/// The control database is frozen while a new process takes over.
+const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_PASSWORD_BYTES: usize = 256;
 
 impl Session {
@@ -51,6 +55,11 @@ impl Session {
         if new.user.is_some_and(|user| !names.contains(&&user[..])) {
             return Err(not_set("A login can change only its own password."));
         }
+        if *self.gateway.is_stopping.borrow() {
+            return Err(not_set(
+                "The gateway is stopping, and the password is unchanged. Reconnect and try again.",
+            ));
+        }
         if login.adopted {
             if let Some(mirror) = login.account.mirror.as_ref().filter(|_| !is_hash) {
                 *mirror.next_key.lock() = Some(Key::password(&new.value));
@@ -71,8 +80,14 @@ impl Session {
         let change =
             PasswordChange { tenant: self.tenant.name.clone(), login: login.id, verifier, password, stored };
         _ = self.gateway.logins.change_sender.send(change).await;
-        if is_stored.await.is_err() && !login.adopted {
-            return Err(not_set("The password could not be stored, and is unchanged. Ask the DBA."));
+        match tokio::time::timeout(STORE_TIMEOUT, is_stored).await {
+            Ok(Err(_)) if !login.adopted => {
+                return Err(not_set("The password could not be stored, and is unchanged. Ask the DBA."));
+            }
+            Err(_) if !login.adopted => {
+                return Err(not_set("The password was not stored in time. Check which one works."));
+            }
+            _ => {}
         }
         self.answer_ok();
         Ok(true)

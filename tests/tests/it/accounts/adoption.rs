@@ -219,3 +219,22 @@ fn many_accounts_are_adopted_at_scale() {
     becomes(&login.password("new"), true);
     println!("a new password applied in {:?}", changed.elapsed());
 }
+
+#[test]
+fn a_narrow_row_does_not_get_the_rights_of_a_wider_one() {
+    let Stack { gateway, server } = Stack::with(&[], "mysql.socket = 'my.sock'");
+    run_each(&server, [account("ann", "%"), account("bob", "%"), account("bob", "localhost")].concat());
+    server.root().run_all(&[
+        "CREATE USER ann@'10.%' IDENTIFIED BY 'ann-secret'",
+        "GRANT SELECT ON ann.* TO ann@'10.%'",
+        "ALTER USER bob@localhost ACCOUNT LOCK",
+    ]);
+    let report = adopt_all(&gateway);
+    assert!(
+        report["skipped"]["ann@10.%"].as_str().is_some_and(|why| why.contains("other grants")),
+        "{report:#}"
+    );
+    // This server resolves no names, so a TCP client on loopback is not `localhost`.
+    becomes(&gateway.login("bob"), true);
+    on_socket(&gateway.data().join("my.sock"), &["-ubob", "-pbob-secret"], "SELECT 1").failure();
+}

@@ -64,6 +64,12 @@ impl Peer {
             {
                 return Vec::new();
             }
+            // MariaDB flags its switch to the statement's database and back, which the gateway's own answer lacks.
+            Step::Execute { slot, .. }
+                if self.slots[*slot].has_moved && self.slots[*slot].sql.starts_with("SHOW") =>
+            {
+                return Vec::new();
+            }
             Step::Execute { slot, .. } => Some(self.slots[*slot].sql.clone()),
             _ => None,
         };
