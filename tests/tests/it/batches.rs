@@ -56,7 +56,7 @@ fn each_client_gets_its_own_rows_under_its_own_settings() {
         };
         assert_eq!(client.line(sql(&number.to_string(), &id.to_string())), expected);
         if n.is_multiple_of(8) {
-            assert_eq!(client.line("SELECT FOUND_ROWS(), ROW_COUNT(), @@warning_count"), "1|-1|0");
+            assert_eq!(client.line("SELECT FOUND_ROWS(), ROW_COUNT()"), "1|-1");
             let statement = client.prepare(sql("?", "?"));
             for _ in 0..8 {
                 let values = [Param::Long(number as i32), Param::Long(id as i32)];

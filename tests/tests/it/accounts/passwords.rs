@@ -50,6 +50,10 @@ fn a_created_login_changes_its_password_and_never_its_backend_accounts() {
 
 #[test]
 fn mariadb_admin_changes_a_password() {
+    // It sends a hash, which MySQL takes for the password itself.
+    if !Server::is_mariadb() {
+        return;
+    }
     let Stack { gateway, server: _server } = Stack::start();
     let login = gateway.create_tenant("shop");
     run(login.database(None).mariadb_tool("mariadb-admin").args(["password", "other"]), "").success();

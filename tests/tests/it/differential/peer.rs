@@ -73,6 +73,12 @@ impl Peer {
             Step::Execute { slot, .. } => Some(self.slots[*slot].sql.clone()),
             _ => None,
         };
+        // On MySQL these are queries whose plan, and with it their columns' metadata, differs between two servers.
+        let is_unsteady = |sql: &str| sql.starts_with("SHOW TABLES") || sql.starts_with("SHOW COLUMNS");
+        let text = if let Step::Prepare { sql, .. } = step { Some(sql.as_str()) } else { sql.as_deref() };
+        if text.is_some_and(is_unsteady) && !fairgate_tests::Server::is_mariadb() {
+            return Vec::new();
+        }
         if !self.has_found_rows && sql.as_deref().is_some_and(reads_found_rows) {
             return Vec::new();
         }
