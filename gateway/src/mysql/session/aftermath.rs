@@ -31,6 +31,12 @@ impl Session {
     /// Follows the status bits of the held connection.
     pub(super) fn note_status(&mut self) {
         let Some(lease) = &self.lease else { return };
+        if self.status.contains(Status::READ_ONLY_TRANSACTION)
+            && !lease.status.contains(Status::IN_TRANSACTION)
+        {
+            // Unless COMMIT or ROLLBACK ended it, MariaDB can leave the next transaction read-only too.
+            self.pins |= Pins::NEXT_TRANSACTION;
+        }
         self.status = lease.status;
         self.pins.set(Pins::TRANSACTION, self.status.contains(Status::IN_TRANSACTION));
         self.syntax.backslash_escapes = !self.status.contains(Status::NO_BACKSLASH_ESCAPES);

@@ -160,7 +160,8 @@ impl Session {
             .await?
             .into_rows()
             .map_err(Stop::Failed)?;
-        self.answer_ok();
+        // Unlike other statements, this one leaves ROW_COUNT() as it was.
+        self.put_ending(OK, 0);
         Ok(true)
     }
 
@@ -173,7 +174,7 @@ impl Session {
             );
         }
         self.put_ending(OK, 1);
-        self.leftovers.answered_locally(None);
+        self.leftovers.forget_row_count();
     }
 }
 

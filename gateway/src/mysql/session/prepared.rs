@@ -190,6 +190,8 @@ impl Session {
                 let summary =
                     self.relay(Plan { expect: Expect::Prepared, statement_id: id, ..self.plan() }).await?;
                 self.note_conditions(&shape.effects, &summary);
+                // Preparing an assignment already creates the variable.
+                self.pins |= shape.effects.pins & Pins::USER_VARIABLE;
                 let Some(prepared) = summary.prepared else { return Ok(()) };
                 self.share_statement(key, prepared.id)?;
                 prepared.parameters
@@ -213,11 +215,13 @@ impl Session {
     /// The held connection's statement for `source`, or for `changed_sql` in its place.
     pub(super) async fn backend_statement(
         &mut self,
-        source: &Source,
+        execution: &Execution<'_>,
         changed_sql: Option<&[u8]>,
     ) -> Result<u32, Stop> {
+        let source = execution.source;
         let key = changed_sql.map_or(source.key, |sql| statement_key(sql, &source.context));
-        if let Some(id) = self.held()?.statements.get(key) {
+        // MariaDB garbles long data for a parameter that last held a number, which may have been another client's.
+        if let Some(id) = self.held()?.statements.get(key).filter(|_| execution.long_data.pieces.is_empty()) {
             return Ok(id);
         }
         let id = Box::pin(self.prepare_again(source, changed_sql.unwrap_or(&source.sql))).await?;

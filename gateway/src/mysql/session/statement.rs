@@ -200,8 +200,7 @@ impl Session {
         let sql = substituted.as_ref().map_or(statement.sql, |substituted| &substituted.sql);
         let mut prepared = None;
         if let Form::Execute(execution) = &statement.form {
-            prepared =
-                Some(self.backend_statement(execution.source, substituted.is_some().then_some(sql)).await?);
+            prepared = Some(self.backend_statement(execution, substituted.is_some().then_some(sql)).await?);
         }
         // A KILL that came during the preparations stops the statement before it starts.
         if self.client.is_marked(Signal::CLOSE) {

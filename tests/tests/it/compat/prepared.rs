@@ -77,3 +77,15 @@ fn a_call_returns_its_result_its_out_parameters_and_an_ok() {
         assert_eq!((b.number("SELECT 8"), a.number("SELECT 7")), (8, 7));
     });
 }
+
+#[test]
+fn long_data_does_not_depend_on_what_another_client_bound() {
+    each_way(|case| {
+        let (mut a, mut b) = case.pair();
+        let [own, others] =
+            [&mut a, &mut b].map(|client| client.prepare("SELECT COUNT(*) FROM t WHERE id > ?"));
+        b.execute(&others, &[Param::Long(5)]);
+        a.send_long_data(&own, 0, b"2").unwrap();
+        assert_eq!(a.execute(&own, &[Param::LongData]).line(), "1");
+    });
+}

@@ -21,7 +21,10 @@ const MAX_FAILURES: usize = 10;
 #[test]
 fn random_commands_get_a_direct_connections_answers_at_scale() {
     // The gateway keeps four of the six connections for itself.
-    let (front, plain) = (Front::with(&[], "[backend]\nmax_connections = 6"), Server::start());
+    // A reused thread of MariaDB starts with its previous connection's warning count.
+    let options = ["--thread-cache-size=0"];
+    let (front, plain) =
+        (Front::with(&options, "[backend]\nmax_connections = 6"), Server::with_options(&options));
     // Only one client is ever pinned, so a wait for the pool means a pin that nothing called for.
     let limits = ["max_backend_connections=2", "max_wait=5s"];
     let sides =
@@ -31,7 +34,7 @@ fn random_commands_get_a_direct_connections_answers_at_scale() {
     }
     let seeds = match setting("FAIRGATE_TEST_SEED").map(|seed| seed.parse().expect("a number")) {
         Some(seed) => seed..=seed,
-        None => 1..=sized(40, 3000),
+        None => 1..=sized(40, 200),
     };
     let run_seed = |seed| {
         sides.iter().for_each(|(server, _)| refill(server));

@@ -18,6 +18,7 @@ pub struct Peer {
     slots: [Slot; SLOTS],
     answer: Vec<String>,
     has_found_rows: bool,
+    has_inserted: bool,
     /// As [`Slot::has_moved`], for the statement of SQL-level PREPARE.
     named_has_moved: bool,
 }
@@ -52,6 +53,7 @@ impl Peer {
             slots: Default::default(),
             answer: Vec::new(),
             has_found_rows: false,
+            has_inserted: false,
             named_has_moved: false,
         }
     }
@@ -60,13 +62,7 @@ impl Peer {
         let sql = match step {
             Step::Query(sql) => Some(sql.clone()),
             Step::Execute { slot, may_pin, .. }
-                if self.slots[*slot].has_moved && (!may_pin || self.tracks_changes()) =>
-            {
-                return Vec::new();
-            }
-            // MariaDB flags its switch to the statement's database and back, which the gateway's own answer lacks.
-            Step::Execute { slot, .. }
-                if self.slots[*slot].has_moved && self.slots[*slot].sql.starts_with("SHOW") =>
+                if self.slots[*slot].has_moved && (!may_pin || self.sees_change_flags()) =>
             {
                 return Vec::new();
             }
@@ -77,6 +73,13 @@ impl Peer {
         let is_unsteady = |sql: &str| sql.starts_with("SHOW TABLES") || sql.starts_with("SHOW COLUMNS");
         let text = if let Step::Prepare { sql, .. } = step { Some(sql.as_str()) } else { sql.as_deref() };
         if text.is_some_and(is_unsteady) && !fairgate_tests::Server::is_mariadb() {
+            return Vec::new();
+        }
+        // A row inserted before `sql_auto_is_null` was turned on is a documented difference.
+        self.has_inserted |= sql
+            .as_deref()
+            .is_some_and(|sql| sql.contains("INSERT") || sql.contains("REPLACE") || sql.contains("CALL"));
+        if self.has_inserted && sql.as_deref().is_some_and(|sql| sql.contains("sql_auto_is_null")) {
             return Vec::new();
         }
         if !self.has_found_rows && sql.as_deref().is_some_and(reads_found_rows) {
@@ -109,10 +112,10 @@ impl Peer {
         }
     }
 
-    fn tracks_changes(&self) -> bool {
-        self.client
-            .as_ref()
-            .is_some_and(|client| client.capabilities.contains(Capability::CLIENT_SESSION_TRACK))
+    /// The server flags its switch to a statement's database and back, even in an old client's EOF packets.
+    fn sees_change_flags(&self) -> bool {
+        let has = |flag| self.client.as_ref().is_some_and(|client| client.capabilities.contains(flag));
+        has(Capability::CLIENT_SESSION_TRACK) || !has(Capability::CLIENT_DEPRECATE_EOF)
     }
 
     fn forget(&mut self) {
@@ -157,8 +160,9 @@ impl Peer {
             Step::Prepare { slot, ref sql } => self.prepare(slot, sql),
             Step::Execute { slot, value, cursor, .. } => self.execute(slot, value, cursor),
             Step::LongData { slot } => {
-                let Slot { statement, has_long_data, .. } = &mut self.slots[slot];
-                if statement.params == 0 {
+                let Slot { statement, has_long_data, types, .. } = &mut self.slots[slot];
+                // After a number, MariaDB garbles long data on the direct connection alone.
+                if statement.params == 0 || *types == Some((false, false)) {
                     return Ok(());
                 }
                 *has_long_data = true;
