@@ -44,7 +44,9 @@ impl Session {
                 self.explain_score(&text[start..], encoding).await?;
             }
             Action::ShowQuota => self.show_quota(encoding).await,
-            Action::ShowProcesslist => self.show_processlist(tokens.is_any(0, &["FULL"]), encoding).await?,
+            Action::ShowProcesslist => {
+                self.show_processlist(Some(&text), tokens.is_any(0, &["FULL"]), encoding).await?
+            }
             Action::Kill => return self.kill_statement(tokens).await,
             Action::Password => return self.set_password(&text, statement.syntax).await,
             Action::ShowConditions => return self.show_conditions(tokens, encoding).await,

@@ -67,7 +67,7 @@ impl Session {
             command::SET_OPTION => self.set_option(body),
             command::RESET_CONNECTION => self.reset_connection().await,
             command::CHANGE_USER => self.change_user(body).await,
-            command::PROCESS_INFO => self.show_processlist(false, Encoding::Text).await,
+            command::PROCESS_INFO => self.show_processlist(None, false, Encoding::Text).await,
             command::PROCESS_KILL => {
                 self.kill(ParseBuf(body).checked_eat_u32_le().ok_or(Malformed("COM_PROCESS_KILL"))?.into(), false)
             }

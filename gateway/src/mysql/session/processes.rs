@@ -73,7 +73,12 @@ impl Session {
         self.own_clients().iter().map(|client| self.process(client)).collect()
     }
 
-    pub(super) async fn show_processlist(&mut self, full: bool, encoding: Encoding) -> Result<(), Stop> {
+    pub(super) async fn show_processlist(
+        &mut self,
+        sql: Option<&[u8]>,
+        full: bool,
+        encoding: Encoding,
+    ) -> Result<(), Stop> {
         let clients = self.own_clients();
         let before: Vec<_> = clients.iter().map(|client| client.statement()).collect();
         let mut threads = std::collections::HashMap::new();
@@ -89,9 +94,7 @@ impl Session {
             // A connection that changed hands meanwhile may have shown another tenant's statement.
             let thread = threads.get(&before.0).filter(|_| client.statement() == before);
             let (state, info): (&str, Value) = match thread {
-                _ if client.id == self.client.id => {
-                    ("starting", if full { "show full processlist" } else { "show processlist" }.into())
-                }
+                _ if client.id == self.client.id => ("starting", sql.into()),
                 Some((state, sql)) => (state, sql.clone().into()),
                 None => (process.own_state(), Value::NULL),
             };

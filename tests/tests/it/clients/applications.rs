@@ -127,7 +127,7 @@ fn phpmyadmin_logs_in_browses_runs_sql_and_exports() {
     assert!(inserted.contains("1 row inserted") && inserted.contains("Inserted row id: 4"), "{inserted}");
     let rows = page("/sql&db=shop&table=t&pos=0", &[]);
     assert!(rows.contains("4 total") && rows.contains("4711"), "{rows}");
-    assert!(page("/server/status/processes", &[]).to_uppercase().contains("SHOW PROCESSLIST"));
+    assert!(page("/server/status/processes", &[]).contains("SHOW PROCESSLIST"));
     let options =
         ["export_type=table", "single_table=1", "what=csv", "csv_structure_or_data=data", "csv_separator=,"];
     let more = [
