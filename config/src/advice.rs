@@ -9,7 +9,7 @@ pub(crate) fn advise(key: &str, problem: &str) -> String {
     let advice = if problem.contains("unknown field") {
         problem
     } else if key.ends_with("_mode") {
-        "write \"off\", \"observe\" or \"enforce\""
+        "write \"off\", \"observe\" or \"enforce\", or \"throttle\" for layers 1 and 3"
     } else if problem.contains("expected a duration") {
         DURATION
     } else if problem.contains("expected u") {

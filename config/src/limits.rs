@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::advice::{advise, check_no_months};
-use crate::bounds::{Bounded, InvalidValue, MILLISECOND, at_least};
+use crate::bounds::{Bounded, InvalidValue, MILLISECOND, at_least, between};
 use crate::{List, Network};
 
 /// What a layer of isolation does about a statement that breaks its limits.
@@ -17,6 +17,8 @@ pub enum Mode {
     Off,
     /// Counts and logs what `enforce` would have done.
     Observe,
+    /// Paces what `enforce` would have refused or banned. Only layers 1 and 3 have it.
+    Throttle,
     Enforce,
 }
 
@@ -68,7 +70,7 @@ macro_rules! limits {
                     value.clone().check_ceiling(stringify!($name))?;
                     $(at_least(stringify!($name), *value, $min)?;)?
                 })+
-                Ok(())
+                self.validate_choices()
             }
         }
     };
@@ -81,6 +83,8 @@ limits! {
     time_sum_mode: Mode = Mode::Enforce;
     /// Layer 3: bans a tenant that exceeds its slow-query quota.
     slow_quota_mode: Mode = Mode::Enforce;
+    /// Layer 4: gives each tenant a fair share of the server while others want it too.
+    share_mode: Mode = Mode::Enforce;
     /// The limits on table rows, tables and bytes.
     size_mode: Mode = Mode::Enforce;
     /// The limits on statement rate, login rate and client connections.
@@ -100,6 +104,8 @@ limits! {
     max_alter_rows: u64 = 500_000;
     /// Whether such an ALTER TABLE or CREATE INDEX may run at all.
     allow_big_alters: bool = true;
+    /// A statement that passed is stopped once it has worked for this long, and for ten times its prediction.
+    runaway_time: Duration = Duration::from_secs(10), min MILLISECOND, with "humantime_serde";
 
     /// Rows in a table above which inserts into it are refused.
     max_table_rows: u64 = 10_000_000;
@@ -110,9 +116,9 @@ limits! {
 
     /// The budget for the summed execution times of the statements running at once.
     time_sum: Duration = Duration::from_secs(10), min MILLISECOND, with "humantime_serde";
-    /// Statements that may wait at once, for the time sum or for the background job slot.
+    /// Statements that may wait at once, for the time sum, for the fair share or for the background job slot.
     max_queued: u32 = 1_000, min 1;
-    /// How long a statement waits for the time sum, or for a backend connection, before it is refused.
+    /// How long a statement waits for the time sum, for the fair share or for a backend connection before it is refused.
     max_wait: Duration = Duration::from_secs(10), min MILLISECOND, with "humantime_serde";
     /// How long a background job waits for the tenant's previous one.
     max_job_wait: Duration = Duration::from_secs(3600), min MILLISECOND, with "humantime_serde";
@@ -127,6 +133,9 @@ limits! {
     max_slow_time: Duration = Duration::from_secs(30), min MILLISECOND, with "humantime_serde";
     /// How long an automatic ban lasts.
     ban_duration: Duration = Duration::from_secs(300), min MILLISECOND, with "humantime_serde";
+
+    /// The tenant's share of a busy server, relative to the others', from 1 to 1,000.
+    weight: u32 = 10, min 1;
 
     /// Client connections open at once.
     max_client_connections: u32 = 2_000, min 1;
@@ -149,7 +158,23 @@ limits! {
     batch_reads: bool = true;
 }
 
+const MAX_WEIGHT: u32 = 1_000;
+
 impl LimitOverrides {
+    fn validate_choices(&self) -> Result<(), InvalidValue> {
+        let modes = [
+            ("time_sum_mode", self.time_sum_mode),
+            ("share_mode", self.share_mode),
+            ("size_mode", self.size_mode),
+            ("rate_mode", self.rate_mode),
+        ];
+        if let Some((key, _)) = modes.iter().find(|(_, mode)| *mode == Some(Mode::Throttle)) {
+            let problem = "only prejudge_mode and slow_quota_mode can be \"throttle\"";
+            return Err(InvalidValue::new(key, problem));
+        }
+        self.weight.map_or(Ok(()), |weight| between("weight", weight, 1, MAX_WEIGHT))
+    }
+
     /// These overrides with `changes` applied. A null removes an override.
     pub fn patched(&self, changes: &Map<String, Value>) -> Result<Self, InvalidValue> {
         let mut values = self.to_map();
@@ -184,6 +209,25 @@ impl LimitOverrides {
 }
 
 impl Limits {
+    /// These limits with every layer that is on only observing.
+    #[must_use]
+    pub fn observing(&self) -> Self {
+        let mut limits = self.clone();
+        for mode in [
+            &mut limits.prejudge_mode,
+            &mut limits.time_sum_mode,
+            &mut limits.slow_quota_mode,
+            &mut limits.share_mode,
+            &mut limits.size_mode,
+            &mut limits.rate_mode,
+        ] {
+            if *mode != Mode::Off {
+                *mode = Mode::Observe;
+            }
+        }
+        limits
+    }
+
     /// Every limit, spelt as in the configuration file.
     pub fn to_map(&self) -> Map<String, Value> {
         to_map(self)
@@ -226,6 +270,8 @@ mod tests {
         for (changes, expected) in [
             (json!({"time_summ": null}), "time_summ: no such limit"),
             (json!({"allowed_networks": "::1, 10.1.2.3/8"}), "allowed_networks: `10.1.2.3/8`: has bits"),
+            (json!({"size_mode": "throttle"}), "size_mode: only prejudge_mode and slow_quota_mode"),
+            (json!({"weight": 1001}), "weight: must be at most 1000"),
             (json!({"time_sum": 5}), "time_sum: write a duration"),
             (json!({"time_sum": "0s"}), "time_sum: must be at least 1ms"),
             (json!({"ban_duration": "500years"}), "ban_duration: must be at most"),

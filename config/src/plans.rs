@@ -1,6 +1,7 @@
 //! Named sets of limits. Every plan builds on another, and in the end on `default`.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::{LimitOverrides, Limits, Mode};
 
@@ -18,6 +19,8 @@ impl Plans {
     pub const DEFAULT: &str = "default";
     /// Enforces nothing. Adopted tenants start on it.
     pub const OBSERVE: &str = "observe";
+    /// For tenants who cannot change their SQL: slows down what `default` refuses or bans.
+    pub const HOSTING: &str = "hosting";
 
     pub fn get(&self, name: &str) -> Option<&Limits> {
         self.0.get(name)
@@ -37,11 +40,18 @@ impl Plans {
             &mut observe.prejudge_mode,
             &mut observe.time_sum_mode,
             &mut observe.slow_quota_mode,
+            &mut observe.share_mode,
             &mut observe.size_mode,
             &mut observe.rate_mode,
         ] {
             mode.get_or_insert(Mode::Observe);
         }
+
+        let hosting = own.entry(Self::HOSTING.into()).or_default();
+        hosting.prejudge_mode.get_or_insert(Mode::Throttle);
+        hosting.slow_quota_mode.get_or_insert(Mode::Throttle);
+        hosting.size_mode.get_or_insert(Mode::Observe);
+        hosting.max_wait.get_or_insert(Duration::from_secs(300));
 
         let mut plans = BTreeMap::new();
         for name in own.keys() {

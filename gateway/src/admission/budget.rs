@@ -152,7 +152,7 @@ impl Budget {
     pub fn rule(&self, mode: Mode, refusal: Refusal) -> Result<(), Refusal> {
         match mode {
             Mode::Enforce => return Err(refusal),
-            Mode::Observe => self.observe(&refusal),
+            Mode::Observe | Mode::Throttle => self.observe(&refusal),
             Mode::Off => {}
         }
         Ok(())

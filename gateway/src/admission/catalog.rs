@@ -33,6 +33,8 @@ pub struct TableSize {
     pub rows: u64,
     pub bytes: u64,
     pub is_view: bool,
+    /// Its engine cannot roll a write back.
+    pub is_fragile: bool,
 }
 
 /// Sets of [`crate::sql::effects::name_hash`].
@@ -93,6 +95,10 @@ impl Catalog {
     pub fn table_count(&self, database: &str) -> u64 {
         let tables = self.databases.get(&*self.fold(database));
         tables.map_or(0, |tables| tables.values().filter(|table| !table.is_view).count() as u64)
+    }
+
+    pub fn has_fragile_tables(&self) -> bool {
+        self.databases.values().flat_map(HashMap::values).any(|table| table.is_fragile)
     }
 
     /// The most tables in one database, and the most rows in one table.

@@ -27,12 +27,13 @@ pub async fn load_tables(
 ) -> Result<Vec<(String, TableSize)>, BackendError> {
     let (admin, schema) = (&backend.catalogs, literal(database.as_bytes()));
     let sizes = format!(
-        "SELECT table_name, table_type, table_rows, data_length + index_length FROM information_schema.tables \
-         WHERE table_schema = {schema}"
+        "SELECT table_name, table_type, table_rows, data_length + index_length, engine \
+         FROM information_schema.tables WHERE table_schema = {schema}"
     );
     let size = |row: &Row| {
         let (rows, bytes) = (row.number(2).unwrap_or(0), row.number(3).unwrap_or(0));
-        (row.text(0), TableSize { rows, bytes, is_view: row.text(1) == "VIEW" })
+        let is_view = row.text(1) == "VIEW";
+        (row.text(0), TableSize { rows, bytes, is_view, is_fragile: !is_view && row.text(4) != "InnoDB" })
     };
     if let Some(table) = only {
         let rows = admin.query(&format!("{sizes} AND table_name = {}", literal(table.as_bytes()))).await?;

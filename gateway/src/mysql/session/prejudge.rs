@@ -28,6 +28,10 @@ const RESTORE_BYTES: usize = 512 * 1024;
 #[derive(Default)]
 pub struct Clearance {
     pub is_job: bool,
+    /// It would have been refused, and is paced instead.
+    pub is_throttled: bool,
+    /// The DBA has allowed its fingerprint.
+    pub is_allowed: bool,
     pub predicted: Duration,
     pub catalog: Option<Arc<Catalog>>,
     pub standing: Standing,
@@ -47,8 +51,8 @@ pub struct Subject<'a> {
 impl Session {
     pub(super) async fn prejudge(&mut self, statement: &Statement<'_>) -> Result<Clearance, Stop> {
         let shape = statement.shape;
-        let mut clearance = Clearance { predicted: shape.predicted(), ..Clearance::default() };
         let is_allowed = self.check_rule(shape)?;
+        let mut clearance = Clearance { predicted: shape.predicted(), is_allowed, ..Clearance::default() };
         if !shape.needs_catalog() {
             return Ok(clearance);
         }
@@ -148,7 +152,7 @@ impl Session {
             shape = self.budget.shape_of(&text, subject.syntax, subject.database).await;
         }
         let Some((decision, case)) = self.decide(&shape, subject, catalog).await? else { return Ok(()) };
-        match self.apply(decision, &shape)? {
+        match self.apply(decision, &shape, clearance)? {
             None => clearance.is_job = true,
             Some(predicted) => {
                 if !statement.shape.has_run() {
@@ -199,7 +203,7 @@ impl Session {
                 if self.is_judged(&shape, is_allowed)
                     && let Some((decision, _)) = self.decide(&shape, subject, catalog).await?
                 {
-                    is_job = self.apply(decision, &shape)?.is_none();
+                    is_job = self.apply(decision, &shape, clearance)?.is_none();
                 }
             }
             (has_job, has_other) =
@@ -226,7 +230,7 @@ impl Session {
         Ok(match self.budget.read_tokens(sql, move |sql| dynamic_sql(sql, syntax)).await {
             Some(DynamicSql::Text(text)) => Some(text),
             Some(DynamicSql::Variable(name))
-                if is_first && self.tenant.limits.prejudge_mode == Mode::Enforce =>
+                if is_first && matches!(self.tenant.limits.prejudge_mode, Mode::Enforce | Mode::Throttle) =>
             {
                 self.user_variable(&name).await?
             }
@@ -235,12 +239,18 @@ impl Session {
     }
 
     /// The predicted time of a statement that may run, or `None` for a job.
-    fn apply(&self, decision: Decision, shape: &Shape) -> Result<Option<Duration>, Refusal> {
+    fn apply(
+        &self,
+        decision: Decision,
+        shape: &Shape,
+        clearance: &mut Clearance,
+    ) -> Result<Option<Duration>, Refusal> {
         match decision {
             Decision::Pass(predicted) => Ok(Some(predicted)),
             Decision::Job => Ok(None),
             Decision::Refuse(refusal) => {
                 let mode = if self.check_rule(shape)? { Mode::Off } else { self.tenant.limits.prejudge_mode };
+                clearance.is_throttled |= mode == Mode::Throttle;
                 self.budget.rule(mode, refusal).map(|()| Some(Duration::ZERO).filter(|_| !may_be_job(shape)))
             }
         }
