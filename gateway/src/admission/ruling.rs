@@ -64,9 +64,15 @@ pub struct Rulings {
     trusted_until: Option<Instant>,
     probation: u8,
     has_been_measured: bool,
+    last_verdict: Option<(u8, Option<Box<str>>)>,
 }
 
 impl Rulings {
+    /// The latest score, with the CREATE INDEX that was advised. It holds no literals.
+    pub fn last_verdict(&self) -> Option<(u8, Option<&str>)> {
+        self.last_verdict.as_ref().map(|(score, advice)| (*score, advice.as_deref()))
+    }
+
     /// The decision in force, or `None` if the server must be asked.
     pub fn find(&self, exact: impl FnOnce() -> u128, now: Instant) -> Option<Decision> {
         let live = |ruling: &Ruling| (now < ruling.expires).then(|| ruling.decision.clone());
@@ -95,6 +101,7 @@ impl Rulings {
             (false, _) => PASS_LIFE,
         };
         let ruling = Ruling { decision: decision.clone(), expires: now + life };
+        self.last_verdict = Some((verdict.score, verdict.advice.as_deref().map(Box::from)));
         self.has_been_measured |= basis == Basis::Measurement;
         if is_refusal {
             self.probation = PROBATION;
