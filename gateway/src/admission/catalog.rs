@@ -54,7 +54,7 @@ pub struct Programs {
 #[derive(Debug, Clone)]
 pub struct Catalog {
     /// By database and then by table. Only the tenant's own databases are here.
-    databases: HashMap<String, HashMap<String, TableSize>>,
+    pub databases: HashMap<String, HashMap<String, TableSize>>,
     pub programs: Arc<Programs>,
     /// Columns and indexes, read only for the tables of statements that matter.
     descriptions: Arc<Mutex<HashMap<TableName, Arc<Table>>>>,
@@ -274,7 +274,7 @@ impl Catalogs {
         *self.rests_until.lock() = Instant::now() + (started.elapsed() * REST_FACTOR).min(MAX_AGE / 10);
     }
 
-    async fn load(&self, databases: &[String]) -> Result<Catalog, BackendError> {
+    pub async fn load(&self, databases: &[String]) -> Result<Catalog, BackendError> {
         let mut catalog = self.empty();
         let mut definitions = Vec::new();
         for database in databases {

@@ -143,7 +143,7 @@ pub struct Standing {
 }
 
 impl Shape {
-    fn of(sql: &[u8], syntax: Syntax, database: Option<&str>) -> Self {
+    pub fn of(sql: &[u8], syntax: Syntax, database: Option<&str>) -> Self {
         let analysis = Analysis::of(sql, syntax);
         Self {
             effects: Effects::of(sql, syntax),

@@ -11,7 +11,7 @@ mod command;
 mod error;
 mod follow;
 mod logins;
-mod names;
+pub mod names;
 mod passwords;
 mod plane;
 mod provision;

@@ -22,7 +22,7 @@ use crate::sql::pins::Pins;
 use crate::tenant::Rule;
 
 /// An INSERT this long, with all its rows in its text, is part of a restore. Dump tools write about 1 MB.
-const RESTORE_BYTES: usize = 512 * 1024;
+pub const RESTORE_BYTES: usize = 512 * 1024;
 
 /// What layer 1 says of a command that may run.
 #[derive(Default)]

@@ -28,10 +28,10 @@ use crate::protocol::{ErrorPacket, Status, command};
 use crate::sql::effects::Traits;
 use crate::sql::pins::Pins;
 
-const PROBE_TIME: Duration = Duration::from_secs(1);
+pub const PROBE_TIME: Duration = Duration::from_secs(1);
 const PROBE_WEIGHT: Duration = Duration::from_millis(1);
 /// No server joins more tables than this.
-const MAX_TABLES: usize = 128;
+pub const MAX_TABLES: usize = 128;
 
 /// Errors that the statement itself will get too: no access, no database, no such table, column or function.
 const DOOMED: [u16; 10] = [1044, 1046, 1049, 1052, 1054, 1109, 1142, 1143, 1146, 1305];
@@ -46,10 +46,10 @@ const READS_WITHOUT_A_ROW: u64 = 3;
 
 /// All the evidence on one statement.
 pub struct Case {
-    analysis: Analysis,
+    pub analysis: Analysis,
     /// By the names in the statement.
-    tables: HashMap<TableName, Arc<Table>>,
-    plan: Option<Result<String, ErrorPacket>>,
+    pub tables: HashMap<TableName, Arc<Table>>,
+    pub plan: Option<Result<String, ErrorPacket>>,
     pub exact: u128,
     /// Whether the server gave all that it can.
     pub is_complete: bool,
@@ -71,7 +71,7 @@ impl Case {
         Some(judge(&self.analysis, &Evidence { tables: &tables, plan, measured }, limits))
     }
 
-    fn tables_asked_for(&self, limits: &Limits) -> Vec<TableName> {
+    pub fn tables_asked_for(&self, limits: &Limits) -> Vec<TableName> {
         let asked = RefCell::new(HashSet::new());
         let tables = |name: &TableName| {
             asked.borrow_mut().insert(name.clone());
