@@ -1,9 +1,10 @@
 //! Every error that fairgate itself sends to a client, in one table from which `docs/errors.md` is made.
 
+use crate::history::{IncidentId, Measure, Quantity};
 use crate::protocol::{ErrorPacket, Malformed};
 
-/// Clients keep a message in 512 bytes, the last of them a NUL.
-pub const MAX_MESSAGE: usize = 511;
+/// Clients keep a message in 512 bytes, the last of them a NUL. This leaves room for an incident's id.
+pub const MAX_MESSAGE: usize = 511 - "[incident 0123456789ab] ".len();
 
 /// Whose fault an error is. It labels the metric and sets the log level.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,7 +39,7 @@ impl Code {
     pub fn with(&'static self, message: impl Into<String>) -> Refusal {
         let mut message = message.into();
         message.truncate(message.floor_char_boundary(MAX_MESSAGE));
-        Refusal { code: self, message }
+        Refusal { code: self, message, measure: None, incident: None }
     }
 }
 
@@ -46,15 +47,31 @@ impl Code {
 pub struct Refusal {
     pub code: &'static Code,
     pub message: String,
+    pub measure: Option<Box<Measure>>,
+    /// Once it has been recorded.
+    pub incident: Option<IncidentId>,
 }
 
 impl Refusal {
+    /// Names the limit behind it, as the configuration spells it, with its value and the one that broke it.
+    #[must_use]
+    pub fn measured<Q: Quantity>(self, limit: &'static str, allowed: Q, measured: Q) -> Self {
+        Self { measure: Some(Box::new(Measure::new(limit, allowed, measured))), ..self }
+    }
+
+    /// For one that is recorded as something other than a refusal, such as a kill.
+    #[must_use]
+    pub fn quoting(self, incident: IncidentId) -> Self {
+        Self { incident: Some(incident), ..self }
+    }
+
     pub fn packet(&self) -> ErrorPacket {
-        ErrorPacket {
-            code: self.code.number,
-            sqlstate: *self.code.sqlstate,
-            message: self.message.clone().into(),
-        }
+        // The id comes first, since a message may end with a statement to copy.
+        let message = match self.incident {
+            Some(id) => format!("[incident {id}] {}", self.message),
+            None => self.message.clone(),
+        };
+        ErrorPacket { code: self.code.number, sqlstate: *self.code.sqlstate, message: message.into() }
     }
 }
 
@@ -145,7 +162,8 @@ mod tests {
 
     #[test]
     fn a_message_fits_and_stays_text() {
-        assert_eq!(DENIED.with("é".repeat(300)).message, "é".repeat(255));
+        assert_eq!(DENIED.with("é".repeat(300)).message, "é".repeat(243));
+        assert_eq!(DENIED.with("e".repeat(600)).quoting(IncidentId::random()).packet().message.len(), 511);
     }
 
     /// Set UPDATE_DOCS=1 to rewrite the page.
@@ -155,6 +173,7 @@ mod tests {
             "# Errors\n\nThe errors that fairgate makes itself. All others are the server's, unchanged. \
              A refused statement did not run, and\nleaves the connection and its transaction usable, \
              unless its SQLSTATE starts with `08`. Names in `code` are\n[limits and settings](configuration.md). \
+             A message that starts with `[incident ID]` has been\n[recorded](why.md). \
              This page is generated from `gateway/src/error.rs`.\n\n\
              | Code | SQLSTATE | Meaning | What to do |\n| --- | --- | --- | --- |\n",
         );

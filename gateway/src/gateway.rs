@@ -14,6 +14,7 @@ use tokio::sync::{mpsc, watch};
 use crate::admission::budget::Budget;
 use crate::admission::catalog::Catalogs;
 use crate::backend::{ADMIN_CONNECTIONS, Backend};
+use crate::bypass::OwnThreads;
 use crate::metrics::Metrics;
 use crate::monitor;
 use crate::mysql::client::{Client, Signal};
@@ -35,6 +36,7 @@ pub struct Gateway {
     pub(crate) backend: Arc<Backend>,
     pub(crate) pool: Arc<Pool>,
     pub(crate) catalogs: Arc<Catalogs>,
+    pub(crate) own_threads: OwnThreads,
     pub(crate) doorway: Doorway,
     pub(crate) logins: Logins,
     pub(crate) metrics: Arc<Metrics>,
@@ -103,6 +105,7 @@ impl Gateway {
             catalogs: Arc::new(Catalogs::new(backend.clone())),
             backend,
             tls: Default::default(),
+            own_threads: OwnThreads::default(),
             doorway: Doorway::default(),
             logins: Logins::default(),
             metrics: Arc::default(),
@@ -222,6 +225,10 @@ impl Gateway {
             .into_iter()
             .map(|budget| (budget.metrics.label.clone(), self.usage_of(&budget)));
         self.metrics.render(self.backend.is_up(), self.pool.usage(), tenants)
+    }
+
+    pub(crate) fn directory(&self) -> Arc<Directory> {
+        self.directory.load_full()
     }
 
     pub(crate) fn all_budgets(&self) -> Vec<Arc<Budget>> {

@@ -6,15 +6,18 @@
 //!
 //! In the data plane, `mysql` serves each client, `admission` decides whether and when a statement runs,
 //! `pool` lends it a connection of the `backend`, `sql` says what it does to the SQL session, and
-//! `protocol` reads and writes the packets.
+//! `protocol` reads and writes the packets. `statistics`, `history` and `bypass` keep the answers to a DBA's
+//! questions.
 
 mod admission;
 mod backend;
+mod bypass;
 pub mod cli;
 pub mod control;
 mod drain;
 mod error;
 pub mod gateway;
+mod history;
 pub mod http;
 mod metrics;
 mod monitor;
@@ -23,6 +26,7 @@ mod pool;
 pub mod protocol;
 pub mod serve;
 pub mod sql;
+mod statistics;
 pub mod tenant;
 
 pub use mysql::forward::{Forwarder, Plan};

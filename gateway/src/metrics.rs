@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use clap::ValueEnum;
 use parking_lot::Mutex;
 use prometheus::core::Collector;
 use prometheus::{
@@ -13,11 +14,22 @@ use prometheus::{
 
 use crate::error::{CODES, Code};
 use crate::gateway::Usage;
+use crate::history::Kind;
 use crate::pool::PoolUsage;
 
 pub const MAX_TENANT_LABELS: usize = 2000;
 /// No tenant can have this name.
 pub const OTHER_TENANTS: &str = "(other)";
+
+/// What a tenant is close to, or past without being refused.
+#[derive(Debug, Clone, Copy)]
+pub enum Alarm {
+    TimeSum,
+    Size,
+}
+
+/// The label of each [`Alarm`].
+const ALARMS: [&str; 2] = ["time_sum", "size"];
 
 const VALID: &str = "the metric's name and labels are valid";
 
@@ -33,6 +45,7 @@ pub struct Metrics {
     bans: IntCounterVec,
     refusals: IntCounterVec,
     observed: IntCounterVec,
+    incidents: IntCounterVec,
     pub logins: IntCounter,
     login_failures: IntCounterVec,
     pub latency: Histogram,
@@ -48,15 +61,15 @@ pub struct TenantMetrics {
     pub slow_statements: IntCounter,
     pub jobs: IntCounter,
     pub probes: IntCounter,
-    pub alarms: IntCounter,
+    alarms: [IntCounter; ALARMS.len()],
     pub bans: IntCounter,
 }
 
-fn options(name: &str, help: &str) -> Opts {
+pub fn options(name: &str, help: &str) -> Opts {
     Opts::new(name, help).namespace("fairgate")
 }
 
-fn register<C: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<C>) -> C {
+pub fn register<C: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<C>) -> C {
     let metric = metric.expect(VALID);
     registry.register(Box::new(metric.clone())).expect(VALID);
     metric
@@ -86,13 +99,14 @@ impl Default for Metrics {
             jobs: counter("jobs_total", "Statements run as background jobs.", &["tenant"]),
             probes: counter("probes_total", "Plans asked of the server for pre-judgement.", &["tenant"]),
             alarms: counter(
-                "time_sum_alarms_total",
-                "Minutes in which the time sum passed 80%.",
-                &["tenant"],
+                "alarms_total",
+                "Minutes in which the time sum passed 80%, or a size limit was broken and only observed.",
+                &["tenant", "cause"],
             ),
             bans: counter("bans_total", "Automatic bans.", &["tenant"]),
             refusals: counter("refusals_total", "Errors made by the gateway.", &["tenant", "code", "blame"]),
             observed: counter("observed_total", "Refusals that a layer only observed.", &["tenant", "code"]),
+            incidents: counter("incidents_total", "Events recorded in the history.", &["tenant", "kind"]),
             logins: register(&registry, IntCounter::with_opts(options("logins_total", "Successful logins."))),
             login_failures: counter("login_failures_total", "Logins that ended in an error.", &["code"]),
             batches: register(
@@ -124,7 +138,7 @@ impl Metrics {
             slow_statements: self.slow_statements.with_label_values(&[label]),
             jobs: self.jobs.with_label_values(&[label]),
             probes: self.probes.with_label_values(&[label]),
-            alarms: self.alarms.with_label_values(&[label]),
+            alarms: ALARMS.map(|cause| self.alarms.with_label_values(&[label, cause])),
             bans: self.bans.with_label_values(&[label]),
         }
     }
@@ -134,12 +148,16 @@ impl Metrics {
         if !self.labelled.lock().remove(name) {
             return;
         }
-        for counter in
-            [&self.statements, &self.slow_statements, &self.jobs, &self.probes, &self.alarms, &self.bans]
-        {
+        for counter in [&self.statements, &self.slow_statements, &self.jobs, &self.probes, &self.bans] {
             let _ = counter.remove_label_values(&[name]);
         }
         let _ = self.work.remove_label_values(&[name]);
+        for cause in ALARMS {
+            let _ = self.alarms.remove_label_values(&[name, cause]);
+        }
+        for kind in Kind::value_variants() {
+            let _ = self.incidents.remove_label_values(&[name, kind.name()]);
+        }
         for code in CODES {
             let _ = self.refusals.remove_label_values(&[name, &code.number.to_string(), code.blame.name()]);
             let _ = self.observed.remove_label_values(&[name, &code.number.to_string()]);
@@ -199,6 +217,14 @@ impl TenantMetrics {
             .refusals
             .with_label_values(&[&self.label, &code.number.to_string(), code.blame.name()])
             .inc();
+    }
+
+    pub fn count_alarm(&self, alarm: Alarm) {
+        self.alarms[alarm as usize].inc();
+    }
+
+    pub fn count_incident(&self, kind: Kind) {
+        self.all.incidents.with_label_values(&[&self.label, kind.name()]).inc();
     }
 
     pub fn count_observed(&self, code: &Code) {

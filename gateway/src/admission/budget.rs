@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant, SystemTime};
 
 use arc_swap::ArcSwap;
+use bytesize::ByteSize;
 use fairgate_config::{Limits, Mode};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
@@ -15,15 +16,18 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use super::cache::TenantCache;
 use super::catalog::CatalogCell;
+use super::rate::{Rate, per_second};
 use super::shape::Shape;
 use super::slow_quota::SlowQuota;
 use super::time_sum::TimeSum;
 use crate::backend::BackendError;
 use crate::error::{self, Refusal};
-use crate::metrics::TenantMetrics;
+use crate::history::{IncidentId, Kind, OpenIncidents};
+use crate::metrics::{Alarm, TenantMetrics};
 use crate::mysql::batch::Gathering;
 use crate::mysql::client::Client;
 use crate::mysql::session::Answer;
+use crate::statistics::Statistics;
 use crate::tenant::{Ban, Tenant, TenantId};
 
 /// What a tenant may keep in the gateway in long commands, long data and prepared statements, unless one
@@ -36,6 +40,9 @@ const MAX_KEPT_STATEMENTS: usize = 1000;
 
 /// How long a transaction that was open at the start of a ban may go on.
 const BAN_GRACE: Duration = Duration::from_secs(30);
+
+/// How much of a statement's outline the reason for a ban quotes.
+const QUOTED_BYTES: usize = 160;
 
 pub struct Budget {
     pub id: TenantId,
@@ -68,28 +75,27 @@ pub struct Budget {
 
     pub gathering: Gathering,
 
+    pub statistics: Statistics,
+    pub incidents: Mutex<OpenIncidents>,
     pub metrics: TenantMetrics,
     log_rate: DefaultDirectRateLimiter,
-    alarm_rate: DefaultDirectRateLimiter,
+    /// One for each [`Alarm`].
+    alarm_rates: [DefaultDirectRateLimiter; 2],
     bans: mpsc::UnboundedSender<(TenantId, Ban)>,
 }
 
 struct Rates {
-    statements: DefaultDirectRateLimiter,
-    logins: DefaultDirectRateLimiter,
+    statements: Rate,
+    logins: Rate,
 }
 
 impl Rates {
     fn new(limits: &Limits) -> Self {
         Self {
-            statements: per_second(limits.statements_per_second),
-            logins: per_second(limits.logins_per_second),
+            statements: Rate::new(limits.statements_per_second),
+            logins: Rate::new(limits.logins_per_second),
         }
     }
-}
-
-fn per_second(rate: u32) -> DefaultDirectRateLimiter {
-    RateLimiter::direct(Quota::per_second(NonZeroU32::new(rate).unwrap_or(NonZeroU32::MIN)))
 }
 
 impl Budget {
@@ -120,9 +126,11 @@ impl Budget {
             shapes: TenantCache::default(),
             memo: TenantCache::default(),
             gathering: Gathering::default(),
+            statistics: Statistics::default(),
+            incidents: Mutex::default(),
             metrics,
             log_rate: per_second(5),
-            alarm_rate: RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN)),
+            alarm_rates: std::array::from_fn(|_| RateLimiter::direct(Quota::per_minute(NonZeroU32::MIN))),
             bans,
         }
     }
@@ -152,7 +160,10 @@ impl Budget {
     pub fn rule(&self, mode: Mode, refusal: Refusal) -> Result<(), Refusal> {
         match mode {
             Mode::Enforce => return Err(refusal),
-            Mode::Observe | Mode::Throttle => self.observe(&refusal),
+            Mode::Observe => self.observe(&refusal),
+            Mode::Throttle => {
+                self.log(&refusal, Some(self.record(Kind::Throttled, &refusal, None)), "throttled")
+            }
             Mode::Off => {}
         }
         Ok(())
@@ -160,23 +171,28 @@ impl Budget {
 
     pub fn observe(&self, refusal: &Refusal) {
         self.metrics.count_observed(refusal.code);
-        self.log(refusal, "would have refused");
+        self.log(refusal, Some(self.record(Kind::Observed, refusal, None)), "would have refused");
+        if [&error::TABLE_ROWS, &error::TABLE_COUNT, &error::STORAGE].contains(&refusal.code) {
+            self.raise_alarm(Alarm::Size, &refusal.message);
+        }
     }
 
-    pub fn count_refusal(&self, refusal: &Refusal) {
+    pub fn count_refusal(&self, refusal: &mut Refusal) {
+        self.record_refusal(refusal, None);
         self.metrics.count_refusal(refusal.code);
-        self.log(refusal, "refused");
+        self.log(refusal, refusal.incident, "refused");
     }
 
-    fn log(&self, refusal: &Refusal, what: &str) {
+    fn log(&self, refusal: &Refusal, incident: Option<IncidentId>, what: &str) {
         if self.log_rate.check().is_err() {
             return;
         }
         let (tenant, code, reason) = (&self.tenant().name, refusal.code.number, &refusal.message);
+        let incident = incident.map(tracing::field::display);
         match refusal.code.blame {
             error::Blame::User => tracing::debug!(tenant, code, reason, "{what}"),
-            error::Blame::Quota => tracing::info!(tenant, code, reason, "{what}"),
-            error::Blame::Backend => tracing::warn!(tenant, code, reason, "{what}"),
+            error::Blame::Quota => tracing::info!(tenant, code, incident, reason, "{what}"),
+            error::Blame::Backend => tracing::warn!(tenant, code, incident, reason, "{what}"),
         }
     }
 
@@ -188,20 +204,24 @@ impl Budget {
     }
 
     /// At most once a minute.
-    pub fn raise_alarm(&self) {
-        if self.alarm_rate.check().is_ok() {
-            self.metrics.alarms.inc();
-            tracing::warn!(tenant = self.tenant().name, "the time sum is over 80% of its budget");
+    pub fn raise_alarm(&self, alarm: Alarm, reason: &str) {
+        if self.alarm_rates[alarm as usize].check().is_ok() {
+            self.metrics.count_alarm(alarm);
+            tracing::warn!(tenant = self.tenant().name, reason, "alarm");
         }
     }
 
     pub fn check_statement_rate(&self, limits: &Limits) -> Result<(), Refusal> {
-        if limits.rate_mode == Mode::Off || self.rates.load().statements.check().is_ok() {
+        if limits.rate_mode == Mode::Off {
             return Ok(());
         }
+        let Some(sent) = self.rates.load().statements.exceeded() else { return Ok(()) };
         let rate = limits.statements_per_second;
         let message = format!("This tenant sends more than {rate} statements a second. Retry shortly.");
-        self.rule(limits.rate_mode, error::STATEMENT_RATE.with(message))
+        self.rule(
+            limits.rate_mode,
+            error::STATEMENT_RATE.with(message).measured("statements_per_second", rate, sent),
+        )
     }
 
     /// Counts a client in, if the tenant may log in now.
@@ -209,10 +229,15 @@ impl Budget {
         let tenant = self.tenant();
         let limits = &tenant.limits;
         check_ban(&tenant, false)?;
-        if limits.rate_mode != Mode::Off && self.rates.load().logins.check().is_err() {
+        if limits.rate_mode != Mode::Off
+            && let Some(tried) = self.rates.load().logins.exceeded()
+        {
             let rate = limits.logins_per_second;
             let message = format!("This tenant logs in more than {rate} times a second. Reuse connections.");
-            self.rule(limits.rate_mode, error::LOGIN_RATE.with(message))?;
+            self.rule(
+                limits.rate_mode,
+                error::LOGIN_RATE.with(message).measured("logins_per_second", rate, tried),
+            )?;
         }
         let mut clients = self.clients.lock();
         if clients.len() >= limits.max_client_connections as usize && !clients.contains_key(&client.id) {
@@ -220,7 +245,11 @@ impl Budget {
             let message = format!(
                 "This tenant has all of its {cap} connections open. Close idle ones, or ask the DBA."
             );
-            self.rule(limits.rate_mode, error::CLIENT_CONNECTIONS.with(message))?;
+            let wanted = clients.len() as u32 + 1;
+            self.rule(
+                limits.rate_mode,
+                error::CLIENT_CONNECTIONS.with(message).measured("max_client_connections", cap, wanted),
+            )?;
         }
         clients.insert(client.id, client.clone());
         self.logins.fetch_add(1, Relaxed);
@@ -243,11 +272,21 @@ impl Budget {
         if tenant.ban.as_ref().is_some_and(|ban| ban.is_active(since)) {
             return;
         }
-        let Some(reason) = self.slow_quota.lock().record(work, limits, now) else { return };
+        let mut quota = self.slow_quota.lock();
+        let (count, time) = quota.used(limits, now);
+        let Some(reason) = quota.record(work, limits, now) else { return };
+        drop(quota);
+        let statement = &statement[..statement.floor_char_boundary(QUOTED_BYTES)];
         let reason = format!("{reason}. The last was {fingerprint}: {statement}");
         let ban = Ban { reason, since, until: Some(since + limits.ban_duration), automatic: true };
-        if self.rule(limits.slow_quota_mode, banned(&ban)).is_err() {
-            tracing::warn!(tenant = tenant.name, reason = ban.reason, "banned");
+        let refusal = if count >= limits.max_slow_statements {
+            banned(&ban).measured("max_slow_statements", limits.max_slow_statements, count + 1)
+        } else {
+            banned(&ban).measured("max_slow_time", limits.max_slow_time, time + work)
+        };
+        if let Err(refusal) = self.rule(limits.slow_quota_mode, refusal) {
+            let incident = self.record(Kind::Banned, &refusal, Some(shape));
+            tracing::warn!(tenant = tenant.name, %incident, reason = ban.reason, "banned");
             self.metrics.bans.inc();
             self.tenant.rcu(|tenant| Tenant { ban: Some(ban.clone()), ..Tenant::clone(tenant) });
             let _ = self.bans.send((self.id, ban));
@@ -267,11 +306,16 @@ impl Budget {
         let (limit, before) = (MEMORY.max(2 * largest), self.memory.fetch_add(bytes, Relaxed));
         let reservation = Reservation { budget: self.clone(), bytes };
         if before + bytes > limit {
-            return Err(error::MEMORY.with(format!(
+            let refusal = error::MEMORY.with(format!(
                 "This tenant's long commands and prepared statements fill its {} MiB in the gateway. Send fewer at \
                  once, and close unused statements.",
                 limit >> 20
-            )));
+            ));
+            return Err(refusal.measured(
+                "gateway memory",
+                ByteSize(limit as u64),
+                ByteSize((before + bytes) as u64),
+            ));
         }
         Ok(reservation)
     }
@@ -304,7 +348,7 @@ pub fn check_ban(tenant: &Tenant, in_transaction: bool) -> Result<(), Refusal> {
     }
 }
 
-fn banned(ban: &Ban) -> Refusal {
+pub fn banned(ban: &Ban) -> Refusal {
     let remedy = if ban.automatic { "Make its slow statements faster or rarer" } else { "Ask the DBA" };
     error::BANNED.with(format!("This tenant is banned {}. {remedy}. Reason: {}", ban_end(ban), ban.reason))
 }

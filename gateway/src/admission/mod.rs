@@ -12,6 +12,7 @@ pub mod budget;
 pub mod cache;
 pub mod catalog;
 mod catalog_queries;
+mod rate;
 pub mod ruling;
 pub mod shape;
 pub mod size;

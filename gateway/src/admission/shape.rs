@@ -23,7 +23,7 @@ use crate::sql::effects::{Effects, Traits};
 const INLINE_PARSE_BYTES: usize = 4 << 10;
 const INLINE_SCAN_BYTES: usize = 256 << 10;
 
-const OUTLINE_BYTES: usize = 160;
+const OUTLINE_BYTES: usize = 512;
 
 /// What a statement is taken to cost before it has run.
 const FIRST_GUESS: Duration = Duration::from_millis(1);
@@ -109,7 +109,7 @@ pub struct Shape {
     pub kind: Kind,
     pub fingerprint: u64,
     /// The start of its text, without literals, for people to know it by.
-    pub outline: Box<str>,
+    pub outline: Arc<str>,
     /// With their databases filled in.
     pub tables: Vec<TableName>,
     pub growth: Growth,

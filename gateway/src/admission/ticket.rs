@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 use super::budget::Budget;
 use super::time_sum::{Key, TimeSum};
 use crate::error::{self, Refusal};
+use crate::metrics::Alarm;
 
 pub struct Ticket {
     budget: Arc<Budget>,
@@ -54,14 +55,20 @@ impl Ticket {
             queued = Some(receiver);
             sum.enqueue(predicted, sender, urgent)
         } else {
-            return Err(over_budget(limits, &format!("{} more already wait", sum.queued())));
+            let refusal = over_budget(limits, &format!("{} more already wait", sum.queued()));
+            return Err(refusal.measured("max_queued", limits.max_queued, sum.queued() as u32 + 1));
         };
+        let observed = (!fits && limits.time_sum_mode == Mode::Observe).then(|| sum.sum(now));
         drop(sum);
         if alarm {
-            budget.raise_alarm();
+            budget.raise_alarm(Alarm::TimeSum, "the time sum is over 80% of its budget");
         }
-        if !fits && limits.time_sum_mode == Mode::Observe {
-            budget.observe(&over_budget(limits, "this one would have waited"));
+        if let Some(sum) = observed {
+            budget.observe(&over_budget(limits, "this one would have waited").measured(
+                "time_sum",
+                limits.time_sum,
+                sum,
+            ));
         }
         Ok(Self { budget: budget.clone(), key: Some(key), queued })
     }

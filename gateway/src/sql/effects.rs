@@ -29,6 +29,11 @@ pub enum Action {
 }
 
 impl Action {
+    /// Whether it shows a tenant its own limits or use, which it needs most when it is banned.
+    pub fn explains_limits(self) -> bool {
+        self == Self::ShowQuota
+    }
+
     pub fn may_be_local(self) -> bool {
         use Action::*;
         matches!(

@@ -43,8 +43,11 @@ impl Session {
             && self.status.contains(Status::AUTOCOMMIT)
     }
 
-    /// Returns the statement's work, or `None` if it has yet to run.
-    pub(super) async fn run_in_batch(&mut self, statement: &Statement<'_>) -> Result<Option<Duration>, Stop> {
+    /// Returns the statement's work and its rows, or `None` if it has yet to run.
+    pub(super) async fn run_in_batch(
+        &mut self,
+        statement: &Statement<'_>,
+    ) -> Result<Option<(Duration, u64)>, Stop> {
         let limits = &self.tenant.limits;
         let (length, key) = match &statement.form {
             Form::Text { attributes } => (attributes.len() + statement.sql.len(), None),
@@ -101,6 +104,6 @@ impl Session {
         self.leftovers.forget_row_count();
         self.leftovers.found_rows = Kept::Saved(answer.rows);
         self.leftovers.conditions = Kept::Saved(Conditions::default());
-        Ok(Some(answer.work))
+        Ok(Some((answer.work, answer.rows)))
     }
 }

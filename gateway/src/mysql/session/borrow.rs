@@ -53,19 +53,25 @@ impl Session {
             epoch: self.epoch(),
             has_init_connect: &|| self.gateway.backend.has_init_connect(),
         };
-        slot.lease(&wanted, self.now).await.map_err(|error| {
+        let lease = slot.lease(&wanted, self.now).await.map_err(|error| {
             self.budget.log_backend_error(&error);
             error.refusal()
-        })
+        })?;
+        self.gateway.own_threads.note(lease.thread());
+        Ok(lease)
     }
 
     fn pool_exhausted(&self) -> Stop {
         let (held, limits) = (self.gateway.pool.held_by(self.budget.id), &self.tenant.limits);
         let (wait, cap) = (humantime::format_duration(limits.max_wait), limits.max_backend_connections);
-        Stop::Refused(error::NO_BACKEND.with(format!(
+        let refusal = error::NO_BACKEND.with(format!(
             "No connection to the database server came free within {wait}. This tenant holds {held} (at most {cap}). \
              Retry; end transactions, release locks and close connections sooner. See SHOW QUOTA."
-        )))
+        ));
+        Stop::Refused(match held >= cap {
+            true => refusal.measured("max_backend_connections", cap, held + 1),
+            false => refusal.measured("max_wait", limits.max_wait, self.waited()),
+        })
     }
 
     /// Brings a held connection back to the session's context.

@@ -8,12 +8,14 @@
 //! | --- | --- |
 //! | `input`, `commands`, `aside` | reading commands, and those that are not statements |
 //! | `statement`, `prepared` | a statement's way through the layers to the server |
+//! | `accounting` | what it cost, for the layers, the statistics and the history |
 //! | `prejudge`, `probe`, `turn` | layer 1, what it asks of the server, and layer 2 |
 //! | `borrow`, `batched` | getting, keeping and giving back a connection, or sharing one |
 //! | `aftermath`, `leftovers`, `memo` | learning what a statement did to the session |
 //! | `answers`, `conditions`, `processes`, `password` | statements that the gateway answers itself |
 //! | `own_values`, `init_connect` | giving a client what the server would give a connection |
 
+mod accounting;
 mod aftermath;
 mod answers;
 mod aside;
@@ -72,6 +74,8 @@ pub struct Session {
     tenant: Arc<Tenant>,
     /// When the command arrived, or the last wait ended.
     now: Instant,
+    /// When the statement arrived, until it has been accounted for.
+    arrived: Option<Instant>,
 
     context: Context,
     syntax: Syntax,
@@ -110,6 +114,7 @@ impl Session {
             tenant: budget.tenant(),
             budget,
             now: Instant::now(),
+            arrived: None,
             syntax: facts.syntax(&settings, facts.greeting.status),
             context: Context { settings, database: None, multi_statements },
             status: facts.greeting.status,
@@ -234,7 +239,8 @@ impl Session {
     }
 
     fn refuse(&mut self, refusal: &Refusal) {
-        self.budget.count_refusal(refusal);
+        let mut refusal = refusal.clone();
+        self.budget.count_refusal(&mut refusal);
         self.answer_error(refusal.packet());
     }
 

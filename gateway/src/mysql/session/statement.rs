@@ -1,19 +1,22 @@
 //! A statement's way through the layers and to the server, the same for text and for prepared ones.
 
 use std::borrow::Cow;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use bytes::BufMut;
 use fairgate_scorer::{Kind, Syntax};
 
+use super::accounting::{Sent, rows_of};
 use super::memo::Pending;
 use super::prejudge::Clearance;
 use super::prepared::Execution;
 use super::turn::Turn;
 use super::{Session, interrupted};
 use crate::admission::shape::Shape;
+use crate::history::STATEMENT;
 use crate::mysql::Stop;
 use crate::mysql::client::Signal;
 use crate::mysql::relay::Plan;
@@ -65,13 +68,23 @@ impl Session {
 
     /// Returns the backend's prepared statement if it was left with an open cursor.
     pub(super) async fn run_statement(&mut self, statement: &Statement<'_>) -> Result<Option<u32>, Stop> {
-        let (shape, arrived) = (&**statement.shape, self.now);
+        self.arrived = Some(self.now);
+        let mut outcome = STATEMENT.scope(statement.shape.clone(), pin!(self.pass_layers(statement))).await;
+        if let Err(stop) = &mut outcome {
+            Box::pin(self.account_for_stop(statement, stop)).await;
+        }
+        self.arrived = None;
+        outcome
+    }
+
+    async fn pass_layers(&mut self, statement: &Statement<'_>) -> Result<Option<u32>, Stop> {
+        let shape = &**statement.shape;
         let (effects, is_new) = (&shape.effects, !shape.has_run());
         let lets_go = matches!(
             effects.action,
             Action::EndTransaction | Action::EndXa | Action::UnlockTables | Action::Kill
         );
-        if !lets_go && effects.action != Action::ShowQuota {
+        if !lets_go && !effects.action.explains_limits() {
             self.check_ban_and_rate()?;
         }
         if effects.action.may_be_local() && Box::pin(self.answer_locally(statement)).await? {
@@ -97,12 +110,13 @@ impl Session {
             self.take_turn(shape, &clearance).await?
         };
         let is_repeatable = self.is_repeatable_read(statement, &clearance);
+        let admitted = self.now;
         if is_repeatable
             && shape.cheapness.is_trusted()
             && clearance.measurement.is_none()
-            && let Some(work) = self.run_in_batch(statement).await?
+            && let Some((work, rows)) = self.run_in_batch(statement).await?
         {
-            self.account(work, shape, &clearance, arrived);
+            self.account(shape, &clearance, Sent { at: admitted, work, rows: Some(rows) });
             turn.finish(&self.tenant.limits, self.now);
             return Ok(None);
         }
@@ -130,7 +144,7 @@ impl Session {
         let relayed = self.relay(plan).await;
         self.now = Instant::now();
         let work = turn.finish(&self.tenant.limits, self.now);
-        self.account(work, shape, &clearance, arrived);
+        self.account(shape, &clearance, Sent { at: started, work, rows: rows_of(&relayed) });
         let summary = relayed?;
         if is_repeatable {
             shape.cheapness.record_run(&summary, self.wire.output.len(), work);
@@ -235,20 +249,6 @@ impl Session {
             lease.insert_id = insert_id;
         }
         Ok((substituted, prepared))
-    }
-
-    /// Counts a statement, and charges the tenant for its work, which is zero for one that is exempt.
-    fn account(&self, work: Duration, shape: &Shape, clearance: &Clearance, arrived: Instant) {
-        self.budget.metrics.statements.inc();
-        self.gateway.metrics.latency.observe(self.now.saturating_duration_since(arrived).as_secs_f64());
-        if work.is_zero() && clearance.is_job {
-            return;
-        }
-        self.budget.record_work(shape, work, &self.tenant.limits, self.now);
-        shape.record_work(work);
-        if let Some(judged) = &clearance.judged {
-            judged.rulings.lock().record_run(work, clearance.measurement.is_some());
-        }
     }
 }
 

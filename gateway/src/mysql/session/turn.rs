@@ -53,18 +53,21 @@ impl Session {
         let is_urgent = self.pins.intersects(Pins::LOCKING);
         let mut ticket = Ticket::request(&self.budget, &self.tenant.limits, predicted, is_urgent, self.now)?;
         if !ticket.is_admitted() {
-            Box::pin(self.queue(&mut ticket, is_urgent)).await?;
+            Box::pin(self.queue(&mut ticket, predicted, is_urgent)).await?;
         }
         Ok(ticket)
     }
 
-    async fn queue(&mut self, ticket: &mut Ticket, is_urgent: bool) -> Result<(), Stop> {
+    async fn queue(&mut self, ticket: &mut Ticket, predicted: Duration, is_urgent: bool) -> Result<(), Stop> {
         self.give_way().await?;
         let patience = if is_urgent { BRIEF_WAIT } else { self.tenant.limits.max_wait };
         if !self.wait(ticket.admitted(), patience).await? {
             if !is_urgent {
                 let how = format!("this one waited {} for its turn", humantime::format_duration(patience));
-                return Err(over_budget(&self.tenant.limits, &how).into());
+                let limits = &self.tenant.limits;
+                // The statement that did not fit is part of what was asked for.
+                let wanted = self.budget.time_sum.lock().sum(self.now) + predicted;
+                return Err(over_budget(limits, &how).measured("time_sum", limits.time_sum, wanted).into());
             }
             ticket.overdraw();
         }
@@ -105,13 +108,18 @@ impl Session {
                 () = is_deadlocked => {}
             }
         };
-        let has_room = budget.jobs_waiting.fetch_add(1, Relaxed) < limits.max_queued;
+        let (ahead, since) = (budget.jobs_waiting.fetch_add(1, Relaxed), self.now);
+        let has_room = ahead < limits.max_queued;
         let waited = self.wait(next, if has_room { limits.max_job_wait } else { Duration::ZERO }).await;
         budget.jobs_waiting.fetch_sub(1, Relaxed);
         if !waited? {
-            return Err(Stop::Refused(error::JOB_WAIT.with(
+            let refusal = error::JOB_WAIT.with(
                 "Dumps and big ALTERs run one at a time, and this tenant's previous one has not ended. Retry when it has.",
-            )));
+            );
+            return Err(Stop::Refused(match has_room {
+                true => refusal.measured("max_job_wait", limits.max_job_wait, self.now - since),
+                false => refusal.measured("max_queued", limits.max_queued, ahead + 1),
+            }));
         }
         self.recheck_ban()?;
         Ok(slot.map(|slot| Turn::Job { _slot: Some(slot) }))

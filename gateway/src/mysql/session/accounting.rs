@@ -1,0 +1,79 @@
+//! What a statement cost, told to the layers, the metrics, the statistics and the history.
+
+use std::time::{Duration, Instant};
+
+use super::Session;
+use super::prejudge::Clearance;
+use super::statement::{Form, Statement};
+use crate::admission::shape::Shape;
+use crate::mysql::Stop;
+use crate::protocol::response::Summary;
+use crate::statistics::Run;
+
+/// What became of a statement that was sent.
+pub struct Sent {
+    pub at: Instant,
+    /// Zero for one that is exempt.
+    pub work: Duration,
+    /// `None` if it failed.
+    pub rows: Option<u64>,
+}
+
+/// The rows that a statement returned or changed, unless it failed.
+pub fn rows_of(relayed: &Result<Summary, Stop>) -> Option<u64> {
+    let summary = relayed.as_ref().ok().filter(|summary| summary.error.is_none())?;
+    Some(summary.rows.saturating_add(summary.total_affected_rows))
+}
+
+impl Session {
+    /// How long the statement had been in the gateway when its last wait ended.
+    pub(super) fn waited(&self) -> Duration {
+        self.arrived.map_or(Duration::ZERO, |arrived| self.now.saturating_duration_since(arrived))
+    }
+
+    /// Counts a statement that has ended, and charges the tenant for its work. All that came between its arrival
+    /// and its sending is its wait, whatever queue that was in.
+    pub(super) fn account(&mut self, shape: &Shape, clearance: &Clearance, sent: Sent) {
+        let Sent { at, work, rows } = sent;
+        let waited = at.saturating_duration_since(self.arrived.take().unwrap_or(at));
+        let time = self.now.saturating_duration_since(at);
+        self.budget.metrics.statements.inc();
+        self.gateway.metrics.latency.observe((waited + time).as_secs_f64());
+        let run = Run { waited, time, work, rows: rows.unwrap_or(0), has_failed: rows.is_none() };
+        self.budget.statistics.count_run(shape, clearance.judged.as_deref(), run, self.now);
+        self.budget.record_wait(shape, waited, clearance.is_job);
+        if work.is_zero() && clearance.is_job {
+            return;
+        }
+        self.budget.record_work(shape, work, &self.tenant.limits, self.now);
+        shape.record_work(work);
+        if let Some(judged) = &clearance.judged {
+            judged.rulings.lock().record_run(work, clearance.measurement.is_some());
+        }
+    }
+
+    /// Records why a statement got no answer from the server.
+    pub(super) async fn account_for_stop(&mut self, statement: &Statement<'_>, stop: &mut Stop) {
+        let (shape, waited) = (statement.shape, self.waited());
+        let mut is_recorded = false;
+        if let Stop::Refused(refusal) | Stop::Closing(refusal) = stop {
+            self.budget.record_refusal(refusal, Some(shape));
+            is_recorded = refusal.incident.is_some();
+        }
+        if self.arrived.is_none() {
+            return;
+        }
+        if !is_recorded {
+            // Its client gave up, or was killed.
+            self.budget.record_wait(shape, waited, false);
+        }
+        let judged = match &statement.form {
+            Form::Execute(execution) if matches!(stop, Stop::Refused(_)) => {
+                let database = execution.source.context.database.as_ref();
+                &self.budget.shape_of(&statement.text(), statement.syntax, database).await
+            }
+            _ => shape,
+        };
+        self.budget.statistics.count_unsent(shape, judged, waited, self.now);
+    }
+}
