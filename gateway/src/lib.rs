@@ -24,6 +24,7 @@ mod monitor;
 mod mysql;
 mod pool;
 pub mod protocol;
+mod replay;
 pub mod serve;
 pub mod sql;
 mod statistics;

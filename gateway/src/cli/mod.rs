@@ -3,6 +3,7 @@
 mod client;
 mod mapping;
 mod render;
+mod replay;
 mod root;
 mod tenant;
 

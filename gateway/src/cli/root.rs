@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use super::client::Client;
+use super::replay::ReplayOptions;
 use super::tenant::TenantCommand;
 use crate::serve::{self, ServeOptions};
 
@@ -24,6 +25,8 @@ struct Arguments {
 enum Command {
     /// Runs the gateway
     Serve(ServeOptions),
+    /// Reports what a plan would refuse in a slow log or a general log, without running any statement
+    Replay(ReplayOptions),
     /// Manages the tenants of a running gateway
     #[command(
         after_help = "The gateway is found through the data directory, or FAIRGATE_URL and FAIRGATE_TOKEN."
@@ -41,6 +44,9 @@ pub fn run() -> ExitCode {
     let Arguments { data, command } = Arguments::parse();
     let result = match command {
         Command::Serve(options) => serve::run(&data, options),
+        Command::Replay(options) => {
+            Client::find(&data).and_then(|client| options.run(&client)).and_then(|text| print(&text))
+        }
         Command::Tenant { json, command } => {
             Client::find(&data).and_then(|client| command.run(&client, json)).and_then(|text| print(&text))
         }

@@ -6,6 +6,7 @@ mod accounts;
 mod auth;
 mod error;
 mod listener;
+mod replay;
 mod routes;
 mod status;
 mod tenants;

@@ -16,7 +16,7 @@ use utoipa_axum::routes;
 
 use super::auth::{self, Tokens};
 use super::error::ApiError;
-use super::{accounts, status, tenants};
+use super::{accounts, replay, status, tenants};
 use crate::control::Control;
 use crate::gateway::Gateway;
 
@@ -42,10 +42,13 @@ pub fn router(control: Arc<Control>, gateway: Arc<Gateway>, tokens: Tokens) -> R
         pending_changes: Semaphore::new(MAX_PENDING_CHANGES).into(),
     });
     let guarded = OpenApiRouter::new()
+        .routes(routes!(replay::replay_verdicts))
+        .route_layer(DefaultBodyLimit::max(crate::replay::messages::MAX_REQUEST_BYTES))
         .routes(routes!(accounts::adopt_all))
         .route_layer(DefaultBodyLimit::max(accounts::MAX_MAPPING_BYTES))
         .routes(routes!(accounts::list_logins, accounts::add_login))
         .routes(routes!(accounts::remove_login))
+        .routes(routes!(replay::replay_terms))
         .routes(routes!(status::metrics))
         .routes(routes!(tenants::list, tenants::create))
         .routes(routes!(tenants::adopt))

@@ -11,6 +11,7 @@ mod malformed;
 mod metrics;
 mod outage;
 mod pool;
+mod replay;
 mod separation;
 mod serve;
 mod takeover;
