@@ -86,12 +86,14 @@ fn text(report: &Report) -> String {
     }
     let sum = |outcome| report.tenants.iter().map(|section| section.count(outcome)).sum::<u64>();
     lines.push(format!(
-        "Read {}. Of the tenants' statements, {} would be refused and {} slowed. Nothing to report on {}.",
+        "Read {}. Of the tenants' statements, {} would be refused and {} slowed.",
         counted(report.statements, "statement"),
         grouped(sum(Fate::Refused)),
         grouped(sum(Fate::Slowed)),
-        counted(quiet, "tenant"),
     ));
+    if quiet > 0 {
+        lines.push(format!("Every statement of {} would pass.", counted(quiet, "unlisted tenant")));
+    }
     let Skipped { cut_off, too_long, unattributed, unlisted, slow_runs } = report.skipped;
     let skipped = [
         (cut_off, "Skipped", "cut-off statement", ""),

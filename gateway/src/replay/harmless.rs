@@ -40,9 +40,11 @@ pub fn is_harmless(sql: &[u8], syntax: Syntax) -> bool {
     }
     let is_query = |first: Token| first.is_symbol(b'(') || first.is_any(sql, &["SELECT", "WITH", "TABLE"]);
     let Some(mut previous) = lexer.next().filter(|first| is_query(*first)) else { return false };
-    let mut is_qualified = false;
+    let (mut is_qualified, is_utf8) = (false, str::from_utf8(sql).is_ok());
     for token in lexer {
         let is_safe = match token.kind {
+            // Such text is sent as latin1, which has a second space that the lexer does not know.
+            kind if !is_utf8 && kind != TokenKind::String && !token.text(sql).is_ascii() => false,
             // The value of a variable or a parameter is not in the log.
             TokenKind::UserVariable | TokenKind::Assign | TokenKind::Placeholder => false,
             TokenKind::Symbol(b';' | b'{') => false,
@@ -97,5 +99,6 @@ mod tests {
         ] {
             assert!(!is_harmless(sql.as_bytes(), TEST_SYNTAX), "{sql}");
         }
+        assert!(!is_harmless(b"SELECT NEXT\xa0VALUE\xa0FOR s", TEST_SYNTAX));
     }
 }

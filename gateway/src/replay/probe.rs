@@ -81,6 +81,10 @@ impl Prober {
                 Doubt::NoLogin
             })?,
         };
+        // Every byte is valid latin1, and reaches a binary column unchanged.
+        let charset = if str::from_utf8(sql).is_ok() { "utf8mb4" } else { "latin1" };
+        let set = connection.query(format!("SET NAMES {charset}, character_set_results=utf8mb4")).await;
+        set.ok().and_then(|reply| reply.into_rows().ok()).ok_or(Doubt::NoAnswer)?;
         connection.put_query(sql);
         let Ok(Ok(reply)) =
             tokio::time::timeout(PROBE_TIME, connection.read_unhurried(Expect::Results)).await

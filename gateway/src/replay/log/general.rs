@@ -104,7 +104,7 @@ impl Parser {
         };
         match text[..length].strip_suffix(b"\n") {
             _ if length > MAX_STATEMENT_BYTES => sink(Event::TooLong)?,
-            Some(argument) => self.follow(&header, argument.strip_suffix(b"\r").unwrap_or(argument), sink)?,
+            Some(argument) => self.follow(&header, argument.trim_ascii_end(), sink)?,
             None if header.command == b"Quit" => {}
             None => sink(Event::CutOff)?,
         }

@@ -56,7 +56,24 @@ fn finds_every_statement_however_it_was_sent() {
             findings.iter().map(|finding| json!([finding["statement"], finding["count"]])).collect();
         assert_eq!(found, [json!([format!("{scan} ?"), 10])], "{log}: {report:#}");
         assert!(!report.to_string().contains("forged"), "{log}: {report:#}");
-        assert_eq!(report["skipped"]["cut_off"], 0, "{log}");
+        assert_eq!(
+            (&report["skipped"]["cut_off"], &report["tenants"][0]["no_plan"]),
+            (&json!(0), &json!({}))
+        );
+    }
+}
+
+#[test]
+fn explains_text_that_is_not_utf8() {
+    let site = Site::start();
+    site.server.root_in("shop").run("ALTER TABLE orders CONVERT TO CHARACTER SET latin1");
+    site.record(|| {
+        let mut client = site.shop.connect();
+        client.run("SET NAMES latin1");
+        client.run(b"SELECT * FROM orders WHERE note = 'caf\xe9'");
+    });
+    for log in LOGS {
+        assert_eq!(finding(&site.section(log, "shop"), "note = ?")["basis"], "plan");
     }
 }
 
