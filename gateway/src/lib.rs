@@ -27,6 +27,7 @@ pub mod protocol;
 mod replay;
 pub mod serve;
 pub mod sql;
+mod sqlite;
 mod statistics;
 pub mod tenant;
 

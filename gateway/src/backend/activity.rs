@@ -49,6 +49,44 @@ pub async fn statements(
         .collect())
 }
 
+/// A connection of a user of the server.
+#[derive(Debug)]
+pub struct Thread {
+    pub id: u32,
+    pub user: String,
+    /// Without the port.
+    pub host: String,
+    /// The server's event scheduler started it.
+    pub is_event: bool,
+    /// A wait for a row lock looks like work too.
+    pub is_working: bool,
+}
+
+/// Every connection that has logged in, except the one that asks.
+pub async fn others(admin: &AdminLink) -> Result<Vec<Thread>, BackendError> {
+    let [own, threads] = admin.queries(["SELECT CONNECTION_ID()", LIST]).await?;
+    let own = own.first().and_then(|row| row.number(0));
+    let threads = threads.iter().filter_map(|row| {
+        let (id, user, host, command) = (row.number(0)?, row.text(1), row.text(2), row.text(4));
+        let state = row.text(6).to_lowercase();
+        let is_working =
+            row.bytes(7).is_some() && !BLOCKED.iter().chain(RESTING).any(|known| state.starts_with(known));
+        let is_the_servers_own = command == "Daemon" || user == "system user" && !is_working;
+        if Some(id) == own || is_the_servers_own || user == "unauthenticated user" {
+            return None;
+        }
+        let host = host.rsplit_once(':').map_or(&*host, |(host, _port)| host).to_owned();
+        Some(Thread {
+            id: id as u32,
+            user,
+            host,
+            is_event: command == "Connect" && row.bytes(7).is_some(),
+            is_working,
+        })
+    });
+    Ok(threads.collect())
+}
+
 const BLOCKED: &[&str] = &["user lock", "table lock", "waiting "];
 const RESTING: &[&str] =
     &["user sleep", "writing to net", "sending to client", "reading from net", "receiving from client"];

@@ -1,4 +1,4 @@
-//! Which of the server's connections the gateway has lent to its clients.
+//! Which of the server's connections the gateway opened.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::AtomicU32;

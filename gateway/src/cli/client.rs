@@ -5,7 +5,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::Agent;
 use ureq::http::{Method, Request, Uri, header};
@@ -63,6 +65,10 @@ impl Client {
         self.exchange(method, path, Vec::new())
     }
 
+    pub fn ask(&self, method: Method, path: &str, query: &impl Serialize) -> anyhow::Result<Value> {
+        self.call(method, &format!("{path}?{}", serde_urlencoded::to_string(query)?))
+    }
+
     pub fn send(&self, method: Method, path: &str, body: &impl Serialize) -> anyhow::Result<Value> {
         self.exchange(method, path, serde_json::to_vec(body)?)
     }
@@ -87,6 +93,22 @@ impl Client {
         }
         Ok(value)
     }
+}
+
+/// As one segment of a path.
+pub fn encoded(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
+
+pub fn present<T: DeserializeOwned>(
+    answer: Value,
+    json: bool,
+    render: impl FnOnce(T) -> String,
+) -> anyhow::Result<String> {
+    if json {
+        return Ok(format!("{answer:#}"));
+    }
+    Ok(render(serde_json::from_value(answer).context("the gateway is of another version; try --json")?))
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -1,10 +1,14 @@
 //! The command line. `serve` runs the gateway; every other command is a client of its HTTP API.
 
 mod client;
+mod enforce;
+mod load;
 mod mapping;
 mod render;
 mod replay;
 mod root;
 mod tenant;
+mod when;
+mod why;
 
 pub use root::run;

@@ -76,7 +76,10 @@ pub fn tenant(view: TenantView) -> String {
         facts.push(("Login", format!("{name} from {host}, on the server {account}  {}", login_note(login))));
     }
     facts.extend([
-        ("Banned", ban.as_ref().map_or("no".into(), |ban| format!("{}: {}", ban_end(ban), ban.reason))),
+        (
+            "Banned",
+            ban.as_ref().map_or("no".into(), |ban| format!("{}: {}", ban_end(ban), printable(&ban.reason))),
+        ),
         (
             "Connections",
             format!("{} client, {} backend", usage.client_connections, usage.backend_connections),
@@ -87,9 +90,9 @@ pub fn tenant(view: TenantView) -> String {
         ("Size", size(usage.bytes)),
     ]);
     facts.extend(usage.pinned.iter().map(|(reason, clients)| ("Pinned", format!("{clients} by {reason}"))));
-    facts.extend(
-        view.rules.iter().map(|(fingerprint, verdict)| (verdict_word(*verdict), fingerprint.clone())),
-    );
+    facts.extend(rule_lines(&view));
+    let off = |until| ("Enforcement", format!("off until {until}, so every layer only observes"));
+    facts.extend(view.enforcement_off_until.as_ref().map(off));
 
     let limits = Limits::KEYS.iter().filter_map(|(key, _)| {
         let source = if view.overrides.contains_key(*key) { "tenant" } else { "plan" };
@@ -129,7 +132,15 @@ pub fn rules(view: TenantView) -> String {
     if view.rules.is_empty() {
         return format!("Tenant {} has no rules.", view.summary.name);
     }
-    table(view.rules.into_iter().map(|(fingerprint, verdict)| [verdict_word(verdict).into(), fingerprint]))
+    table(rule_lines(&view).map(|(verdict, rule)| [verdict.into(), rule]))
+}
+
+fn rule_lines(view: &TenantView) -> impl Iterator<Item = (&'static str, String)> {
+    view.rules.iter().map(|(fingerprint, verdict)| {
+        let until =
+            view.rules_until.get(fingerprint).map_or(String::new(), |until| format!(" until {until}"));
+        (verdict_word(*verdict), format!("{fingerprint}{until}"))
+    })
 }
 
 pub fn dropped(DroppedTenant { name, databases, data_dropped, kept }: DroppedTenant) -> String {
@@ -177,7 +188,12 @@ fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
-fn table<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
+/// A tenant chooses its tables' names, which must not drive the DBA's terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+pub fn table<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).add_rows(rows);
     for column in table.column_iter_mut() {

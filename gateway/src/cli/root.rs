@@ -1,14 +1,17 @@
 //! The top-level commands, and how the process ends.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 use super::client::Client;
+use super::enforce::EnforceCommand;
+use super::load;
 use super::replay::ReplayOptions;
 use super::tenant::TenantCommand;
+use super::why::Why;
 use crate::serve::{self, ServeOptions};
 
 #[derive(Parser)]
@@ -38,18 +41,33 @@ enum Command {
         #[command(subcommand)]
         command: TenantCommand,
     },
+    /// Shows refusals, kills, bans and long waits of the last 30 days
+    Why(Why),
+    /// Switches every layer of isolation off for a while, or on again
+    Enforce {
+        /// Prints the API's answer as JSON
+        #[arg(long, global = true)]
+        json: bool,
+        #[command(subcommand)]
+        command: EnforceCommand,
+    },
+    /// Lists the accounts that load the server without passing through the gateway
+    Bypass {
+        /// Prints the API's answer as JSON
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 pub fn run() -> ExitCode {
     let Arguments { data, command } = Arguments::parse();
     let result = match command {
         Command::Serve(options) => serve::run(&data, options),
-        Command::Replay(options) => {
-            Client::find(&data).and_then(|client| options.run(&client)).and_then(|text| print(&text))
-        }
-        Command::Tenant { json, command } => {
-            Client::find(&data).and_then(|client| command.run(&client, json)).and_then(|text| print(&text))
-        }
+        Command::Replay(options) => call(&data, |client| options.run(client)),
+        Command::Tenant { json, command } => call(&data, |client| command.run(client, json)),
+        Command::Why(why) => call(&data, |client| why.run(client)),
+        Command::Enforce { json, command } => call(&data, |client| command.run(client, json)),
+        Command::Bypass { json } => call(&data, |client| load::bypass(client, json)),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
@@ -58,6 +76,10 @@ pub fn run() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn call(data: &Path, command: impl FnOnce(&Client) -> anyhow::Result<String>) -> anyhow::Result<()> {
+    print(&command(&Client::find(data)?)?)
 }
 
 fn print(text: &str) -> anyhow::Result<()> {

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::{Args, Subcommand};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::Method;
 
-use super::client::Client;
+use super::client::{Client, encoded, present};
+use super::load::Top;
 use super::{mapping, render};
 use crate::http::types::*;
 
@@ -44,6 +43,8 @@ pub enum TenantCommand {
     List,
     /// Shows a tenant's limits, usage and ban
     Show { name: String },
+    /// Lists the heaviest statements of a tenant, or of all
+    Top(Top),
     /// Changes a tenant's plan, password or limits
     Set {
         name: String,
@@ -63,9 +64,9 @@ pub enum TenantCommand {
     /// Lifts a tenant's ban
     Unban { name: String },
     /// Lets a statement run whatever its score
-    Allow(RuleKey),
+    Allow(NewRule),
     /// Refuses a statement whatever its score
-    Deny(RuleKey),
+    Deny(NewRule),
     /// Undoes `allow` or `deny`
     Forget(RuleKey),
     /// Removes a tenant, keeping its data
@@ -147,10 +148,21 @@ pub struct RuleKey {
     fingerprint: String,
 }
 
+#[derive(Args)]
+pub struct NewRule {
+    #[command(flatten)]
+    key: RuleKey,
+    /// How long, such as 2h [default: until it is forgotten]
+    #[arg(long = "for", value_name = "DURATION")]
+    duration: Option<String>,
+}
+
 impl TenantCommand {
     /// Returns what to print.
     pub fn run(self, client: &Client, json: bool) -> anyhow::Result<String> {
-        let rule = |key: &RuleKey, rule| client.send(Method::PUT, &key.path(), &SetRule { rule });
+        let rule = |NewRule { key, duration }, rule| {
+            client.send(Method::PUT, &key.path(), &SetRule { rule, duration })
+        };
         match self {
             Self::Create { name, database, plan, password_stdin, reuse_database } => {
                 let password = password_stdin.then(read_password).transpose()?;
@@ -169,6 +181,7 @@ impl TenantCommand {
             }
             Self::List => present(client.call(Method::GET, "/api/tenants")?, json, render::list),
             Self::Show { name } => present(client.call(Method::GET, &path(&name))?, json, render::tenant),
+            Self::Top(top) => top.run(client, json),
             Self::Set { name, changes } => {
                 let render =
                     if changes.password_stdin { render::changed_with_password } else { render::changed };
@@ -181,8 +194,8 @@ impl TenantCommand {
             Self::Unban { name } => {
                 present(client.call(Method::DELETE, &(path(&name) + "/ban"))?, json, render::unbanned)
             }
-            Self::Allow(key) => present(rule(&key, Verdict::Allow)?, json, render::rules),
-            Self::Deny(key) => present(rule(&key, Verdict::Deny)?, json, render::rules),
+            Self::Allow(new) => present(rule(new, Verdict::Allow)?, json, render::rules),
+            Self::Deny(new) => present(rule(new, Verdict::Deny)?, json, render::rules),
             Self::Forget(key) => present(client.call(Method::DELETE, &key.path())?, json, render::rules),
             Self::Drop { name, drop_data } => {
                 let path = format!("{}?drop_data={drop_data}", path(&name));
@@ -202,7 +215,7 @@ impl LoginCommand {
                 present(client.send(Method::POST, &logins(&tenant), &request)?, json, render::added_login)
             }
             Self::Remove { tenant, name } => {
-                let path = format!("{}/{}", logins(&tenant), utf8_percent_encode(&name, NON_ALPHANUMERIC));
+                let path = format!("{}/{}", logins(&tenant), encoded(&name));
                 present(client.call(Method::DELETE, &path)?, json, render::logins)
             }
             Self::List { tenant } => {
@@ -230,23 +243,12 @@ impl Changes {
 
 impl RuleKey {
     fn path(&self) -> String {
-        format!("{}/rules/{}", path(&self.name), utf8_percent_encode(&self.fingerprint, NON_ALPHANUMERIC))
+        format!("{}/rules/{}", path(&self.name), encoded(&self.fingerprint))
     }
 }
 
 fn path(tenant: &str) -> String {
-    format!("/api/tenants/{}", utf8_percent_encode(tenant, NON_ALPHANUMERIC))
-}
-
-fn present<T: DeserializeOwned>(
-    answer: Value,
-    json: bool,
-    render: fn(T) -> String,
-) -> anyhow::Result<String> {
-    if json {
-        return Ok(format!("{answer:#}"));
-    }
-    Ok(render(serde_json::from_value(answer).context("the gateway is of another version; try --json")?))
+    format!("/api/tenants/{}", encoded(tenant))
 }
 
 /// Values are spelt as in the configuration file, without the quotes.

@@ -7,9 +7,9 @@ use fairgate_config::LimitOverrides;
 use serde::{Deserialize, Serialize};
 use sqlx::{SqliteConnection, query};
 
-use super::record::{BanRecord, Grouping, Leftover, LoginRecord, TenantRecord};
+use super::record::{BanRecord, Grouping, Leftover, LoginRecord, Pause, RuleRecord, TenantRecord};
 use super::secret::Sealed;
-use super::store::nanos;
+use crate::sqlite::nanos;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Command {
@@ -57,8 +57,10 @@ pub enum Command {
     SetRule {
         tenant: u64,
         fingerprint: u64,
-        allow: Option<bool>,
+        rule: Option<RuleRecord>,
     },
+    /// `None` enforces again.
+    SetPause(Option<Pause>),
     AddLeftover(Leftover),
     RemoveLeftover {
         user: String,
@@ -79,7 +81,9 @@ impl Command {
             | Self::Ban { tenant, .. }
             | Self::Unban { tenant }
             | Self::SetRule { tenant, .. } => Some(*tenant),
-            Self::AddLeftover(_) | Self::RemoveLeftover { .. } | Self::SetGrouping(_) => None,
+            Self::AddLeftover(_) | Self::RemoveLeftover { .. } | Self::SetGrouping(_) | Self::SetPause(_) => {
+                None
+            }
         }
     }
 
@@ -88,8 +92,8 @@ impl Command {
         let statement = match self {
             Self::AddTenant(record) => return add_tenant(db, record).await,
             Self::Ban { tenant, ban } => return add_ban(db, *tenant, ban).await,
-            Self::SetRule { tenant, fingerprint, allow } => {
-                return set_rule(db, *tenant, *fingerprint, *allow).await;
+            Self::SetRule { tenant, fingerprint, rule } => {
+                return set_rule(db, *tenant, *fingerprint, *rule).await;
             }
             Self::SetLogin { tenant, login } => return set_login(db, *tenant, login).await,
             Self::SetDatabases { tenant, databases } => {
@@ -130,6 +134,13 @@ impl Command {
                     .bind(login.cast_signed())
                     .bind(id)
             }
+            Self::SetPause(None) => query("DELETE FROM pause"),
+            Self::SetPause(Some(Pause { since, until, reason })) => {
+                query("DELETE FROM pause; INSERT INTO pause VALUES (?, ?, ?)")
+                    .bind(nanos(*since))
+                    .bind(nanos(*until))
+                    .bind(reason)
+            }
             Self::Unban { .. } => query("DELETE FROM bans WHERE tenant = ?").bind(id),
             Self::AddLeftover(Leftover { account, database }) => {
                 query("REPLACE INTO leftovers VALUES (?, ?, ?)")
@@ -159,8 +170,8 @@ async fn add_tenant(db: &mut SqliteConnection, tenant: &TenantRecord) -> sqlx::R
         set_login(db, tenant.id, login).await?;
     }
     add_databases(db, tenant.id, &tenant.databases).await?;
-    for (fingerprint, allow) in &tenant.rules {
-        set_rule(db, tenant.id, *fingerprint, Some(*allow)).await?;
+    for (fingerprint, rule) in &tenant.rules {
+        set_rule(db, tenant.id, *fingerprint, Some(*rule)).await?;
     }
     match &tenant.ban {
         Some(ban) => add_ban(db, tenant.id, ban).await,
@@ -215,10 +226,14 @@ async fn set_rule(
     db: &mut SqliteConnection,
     tenant: u64,
     fingerprint: u64,
-    allow: Option<bool>,
+    rule: Option<RuleRecord>,
 ) -> sqlx::Result<()> {
-    let statement = match allow {
-        Some(allow) => query("REPLACE INTO rules (allow, tenant, fingerprint) VALUES (?, ?, ?)").bind(allow),
+    let statement = match rule {
+        Some(RuleRecord { allow, until }) => {
+            query("REPLACE INTO rules (allow, until, tenant, fingerprint) VALUES (?, ?, ?, ?)")
+                .bind(allow)
+                .bind(until.map(nanos))
+        }
         None => query("DELETE FROM rules WHERE tenant = ? AND fingerprint = ?"),
     };
     statement.bind(tenant.cast_signed()).bind(fingerprint.cast_signed()).execute(db).await.map(drop)

@@ -8,6 +8,7 @@
 
 mod adopt;
 mod command;
+mod enforcement;
 mod error;
 mod follow;
 mod logins;

@@ -13,11 +13,13 @@ use super::command::Command;
 use super::error::{ControlError, Result};
 use super::follow::Follower;
 use super::names;
-use super::record::{AccountName, BanRecord, LoginRecord, TenantRecord};
+use super::record::{AccountName, BanRecord, LoginRecord, RuleRecord, TenantRecord};
 use super::registry::{Entry, Registry};
 use super::secret::Credentials;
 use super::server::Server;
+use crate::admission::budget::banned;
 use crate::gateway::Gateway;
+use crate::history::Kind;
 use crate::tenant::{Ban, LoginId, Rule, TenantId, Verifier};
 
 const MAX_RULES: usize = 10_000;
@@ -138,51 +140,58 @@ impl Control {
     pub async fn ban(&self, name: &str, duration: Option<Duration>, reason: Option<String>) -> Result<Entry> {
         let reason = reason.unwrap_or_else(|| "banned by the administrator".into());
         names::check_reason(&reason)?;
-        if duration.is_some_and(|duration| duration.is_zero() || duration > MAX_DURATION) {
-            return Err(ControlError::Invalid(
-                "a ban lasts more than 0s and at most 365 days; with no duration it lasts until it is lifted"
-                    .into(),
-            ));
-        }
         let since = SystemTime::now();
-        let ban =
-            BanRecord { reason, since, until: duration.map(|duration| since + duration), automatic: false };
+        let until = end_of(since, duration, "a ban", "lifted")?;
+        let ban = BanRecord { reason, since, until, automatic: false };
+        let told = banned(&ban.clone().into());
         let entry = self.update(name, |_, record| Ok(vec![Command::Ban { tenant: record.id, ban }])).await?;
+        if let Some(budget) = self.gateway.budget(entry.tenant.id) {
+            budget.record(Kind::Banned, &told, None);
+        }
         info!(tenant = name, "banned tenant");
         Ok(entry)
     }
 
     /// Also returns whether there was a ban to lift.
     pub async fn unban(&self, name: &str) -> Result<(Entry, bool)> {
-        let was_banned =
-            self.tenant(name).await?.tenant.ban.as_ref().is_some_and(|ban| ban.is_active(SystemTime::now()));
+        let ban = self.tenant(name).await?.record.ban.clone().map(Ban::from);
+        let was_banned = ban.is_some_and(|ban| ban.is_active(SystemTime::now()));
         let entry = self.update(name, |_, record| Ok(vec![Command::Unban { tenant: record.id }])).await?;
         info!(tenant = name, was_banned, "unbanned tenant");
         Ok((entry, was_banned))
     }
 
-    /// `None` forgets the rule.
-    pub async fn set_rule(&self, name: &str, fingerprint: u64, rule: Option<Rule>) -> Result<Entry> {
+    /// `None` forgets the rule. With no `duration`, a rule lasts until then.
+    pub async fn set_rule(
+        &self,
+        name: &str,
+        fingerprint: u64,
+        rule: Option<Rule>,
+        duration: Option<Duration>,
+    ) -> Result<Entry> {
+        let now = SystemTime::now();
+        let until = end_of(now, duration, "a rule", "forgotten")?;
         let entry = self
             .update(name, |_, record| {
-                if rule.is_some()
-                    && record.rules.len() >= MAX_RULES
-                    && !record.rules.contains_key(&fingerprint)
-                {
+                let set = |fingerprint, rule| Command::SetRule { tenant: record.id, fingerprint, rule };
+                let expired = record.rules.iter().filter(|(_, rule)| !rule.is_active(now));
+                let mut commands: Vec<_> = expired.map(|(fingerprint, _)| set(*fingerprint, None)).collect();
+                let exists = record.rules.get(&fingerprint).is_some_and(|rule| rule.is_active(now));
+                if rule.is_some() && !exists && record.rules.len() - commands.len() >= MAX_RULES {
                     return Err(ControlError::Conflict(format!(
                         "tenant `{name}` has {MAX_RULES} rules; remove some with `fairgate tenant forget`"
                     )));
                 }
-                if rule.is_none() && !record.rules.contains_key(&fingerprint) {
+                if rule.is_none() && !exists {
                     return Err(ControlError::Missing(format!(
                         "tenant `{name}` has no rule for {fingerprint:016x}; `fairgate tenant show` lists its rules"
                     )));
                 }
-                let allow = rule.map(|rule| rule == Rule::Allow);
-                Ok(vec![Command::SetRule { tenant: record.id, fingerprint, allow }])
+                commands.push(set(fingerprint, rule.map(|rule| RuleRecord { allow: rule == Rule::Allow, until })));
+                Ok(commands)
             })
             .await?;
-        info!(tenant = name, fingerprint = format!("{fingerprint:016x}"), ?rule, "set rule");
+        info!(tenant = name, fingerprint = format!("{fingerprint:016x}"), ?rule, ?duration, "set rule");
         Ok(entry)
     }
 
@@ -253,9 +262,26 @@ impl Control {
     /// Publishes while the registry is locked, so that snapshots reach the data plane in order.
     pub(super) async fn commit(&self, registry: &mut Registry, commands: &[Command]) -> Result<()> {
         registry.apply(commands).await?;
-        if commands.iter().any(|command| command.tenant().is_some()) {
+        if commands
+            .iter()
+            .any(|command| command.tenant().is_some() || matches!(command, Command::SetPause(_)))
+        {
             self.gateway.set_directory(registry.snapshot());
         }
         Ok(())
     }
+}
+
+fn end_of(
+    start: SystemTime,
+    duration: Option<Duration>,
+    what: &str,
+    undone: &str,
+) -> Result<Option<SystemTime>> {
+    if duration.is_some_and(|duration| duration.is_zero() || duration > MAX_DURATION) {
+        return Err(ControlError::Invalid(format!(
+            "{what} lasts more than 0s and at most 365 days; with no duration it lasts until it is {undone}"
+        )));
+    }
+    Ok(duration.map(|duration| start + duration))
 }

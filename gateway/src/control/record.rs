@@ -24,8 +24,8 @@ pub struct TenantRecord {
     /// Oldest first. An adopted tenant has none once the server has dropped its accounts.
     pub logins: Vec<LoginRecord>,
     pub ban: Option<BanRecord>,
-    /// Whether each fingerprint is allowed or denied.
-    pub rules: BTreeMap<u64, bool>,
+    /// By fingerprint. Some may have expired.
+    pub rules: BTreeMap<u64, RuleRecord>,
 }
 
 impl TenantRecord {
@@ -111,6 +111,27 @@ impl From<BanRecord> for Ban {
     fn from(BanRecord { reason, since, until, automatic }: BanRecord) -> Self {
         Self { reason, since, until, automatic }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct RuleRecord {
+    pub allow: bool,
+    /// `None` lasts until the rule is forgotten.
+    pub until: Option<SystemTime>,
+}
+
+impl RuleRecord {
+    pub fn is_active(&self, now: SystemTime) -> bool {
+        self.until.is_none_or(|until| now < until)
+    }
+}
+
+/// A time for which a DBA has switched enforcement off.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    pub since: SystemTime,
+    pub until: SystemTime,
+    pub reason: Option<String>,
 }
 
 /// What fairgate may have put on the server for a tenant that does not exist, or no longer does.

@@ -6,13 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use fairgate_config::Plans;
 use secrecy::ExposeSecret;
 
 use super::command::Command;
 use super::error::{ControlError, Result};
-use super::record::{Grouping, TenantRecord};
+use super::record::{Grouping, Pause, TenantRecord};
 use super::secret::MasterKey;
 use super::store::Store;
 use crate::tenant::{Account, Directory, HostPattern, Login, LoginId, Mirror, Rule, Tenant, TenantId};
@@ -27,12 +28,18 @@ pub struct Entry {
     pub tenant: Arc<Tenant>,
     /// In the order of the record's.
     pub logins: Vec<Arc<Login>>,
+    /// When the first of the tenant's rules expires.
+    next_expiry: Option<SystemTime>,
 }
 
 pub struct Registry {
     pub(super) store: Store,
     pub(super) key: MasterKey,
     pub(super) grouping: Option<Grouping>,
+    /// The one in force.
+    pub(super) pause: Option<Pause>,
+    /// No rule expires before this.
+    next_expiry: Option<SystemTime>,
     plans: Plans,
     entries: BTreeMap<String, Entry>,
     directory: Directory,
@@ -43,8 +50,17 @@ impl Registry {
         let key = MasterKey::load(key, !database.try_exists()?)?;
         let mut store = Store::open(database).await?;
         let grouping = store.grouping().await?;
-        let mut registry =
-            Self { store, key, grouping, plans, entries: BTreeMap::new(), directory: Directory::default() };
+        let pause = store.pause().await?.filter(|pause| SystemTime::now() < pause.until);
+        let mut registry = Self {
+            store,
+            key,
+            grouping,
+            pause,
+            next_expiry: None,
+            plans,
+            entries: BTreeMap::new(),
+            directory: Directory::default(),
+        };
         registry.check_grouping(&registry.plans)?;
         for record in registry.store.tenants(None).await? {
             registry.insert(registry.resolve(record.into(), &registry.plans)?);
@@ -66,7 +82,8 @@ impl Registry {
     }
 
     pub(super) fn snapshot(&self) -> Arc<Directory> {
-        Arc::new(self.directory.clone())
+        let enforcement_off_until = self.pause.as_ref().map(|pause| pause.until);
+        Arc::new(Directory { enforcement_off_until, ..self.directory.clone() })
     }
 
     pub(super) fn check_plan(&self, plan: &str) -> Result<()> {
@@ -124,6 +141,11 @@ impl Registry {
         if commands.iter().any(|command| matches!(command, Command::SetGrouping(_))) {
             self.grouping = self.store.grouping().await?;
         }
+        for command in commands {
+            if let Command::SetPause(pause) = command {
+                self.set_pause(pause.clone())?;
+            }
+        }
         let ids: BTreeSet<u64> = commands.iter().filter_map(Command::tenant).collect();
         let reads =
             if ids.len() > MAX_SINGLE_READS { vec![None] } else { ids.iter().copied().map(Some).collect() };
@@ -145,18 +167,47 @@ impl Registry {
     /// Changes nothing if a tenant's plan is missing from `plans`.
     pub(super) fn set_plans(&mut self, plans: Plans) -> Result<()> {
         self.check_grouping(&plans)?;
-        let changed = self.entries().filter(|entry| {
-            let plan = &entry.record.plan;
-            plans.get(plan) != self.plans.get(plan)
-        });
-        let changed: Vec<_> =
-            changed.map(|entry| self.resolve(entry.record.clone(), &plans)).collect::<Result<_>>()?;
-        for entry in changed {
+        let has_changed = |entry: &Entry| plans.get(&entry.record.plan) != self.plans.get(&entry.record.plan);
+        self.replace(self.resolved(&plans, has_changed)?);
+        self.plans = plans;
+        Ok(())
+    }
+
+    fn set_pause(&mut self, pause: Option<Pause>) -> Result<()> {
+        self.pause = pause;
+        self.resolve_again(|_| true)
+    }
+
+    /// Ends the pause and the rules whose time has come. Returns whether a new snapshot is due.
+    pub(super) fn expire(&mut self, now: SystemTime) -> Result<bool> {
+        let is_due = |time: Option<SystemTime>| time.is_some_and(|time| time <= now);
+        if is_due(self.pause.as_ref().map(|pause| pause.until)) {
+            self.set_pause(None)?;
+        } else if is_due(self.next_expiry) {
+            self.resolve_again(|entry| is_due(entry.next_expiry))?;
+            self.next_expiry = self.entries().filter_map(|entry| entry.next_expiry).min();
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn resolve_again(&mut self, is_outdated: impl Fn(&Entry) -> bool) -> Result<()> {
+        let changed = self.resolved(&self.plans, is_outdated)?;
+        self.replace(changed);
+        Ok(())
+    }
+
+    fn resolved(&self, plans: &Plans, is_outdated: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>> {
+        let outdated = self.entries().filter(|entry| is_outdated(entry));
+        outdated.map(|entry| self.resolve(entry.record.clone(), plans)).collect()
+    }
+
+    fn replace(&mut self, entries: Vec<Entry>) {
+        for entry in entries {
             self.remove(entry.tenant.id);
             self.insert(entry);
         }
-        self.plans = plans;
-        Ok(())
     }
 
     fn resolve(&self, record: Arc<TenantRecord>, plans: &Plans) -> Result<Entry> {
@@ -168,14 +219,18 @@ impl Registry {
             ))
         })?;
         let rule = |allow| if allow { Rule::Allow } else { Rule::Deny };
+        let (limits, is_paused, now) =
+            (limits.with(&record.overrides), self.pause.is_some(), SystemTime::now());
+        let rules = record.rules.iter().filter(|(_, rule)| rule.is_active(now));
+        let next_expiry = rules.clone().filter_map(|(_, rule)| rule.until).min();
         let tenant = Arc::new(Tenant {
             id: TenantId(record.id),
             name: name.clone(),
             plan: plan.clone(),
-            limits: limits.with(&record.overrides),
+            limits: if is_paused { limits.observing() } else { limits },
             databases: record.databases.clone(),
-            ban: record.ban.clone().map(Into::into),
-            rules: record.rules.iter().map(|(fingerprint, allow)| (*fingerprint, rule(*allow))).collect(),
+            ban: record.ban.clone().filter(|ban| !(is_paused && ban.automatic)).map(Into::into),
+            rules: rules.map(|(fingerprint, record)| (*fingerprint, rule(record.allow))).collect(),
         });
 
         let before = self.entries.get(name);
@@ -211,10 +266,11 @@ impl Registry {
                 suspended: login.suspended.clone(),
             }))
         });
-        Ok(Entry { logins: logins.collect::<Result<_>>()?, record, tenant })
+        Ok(Entry { logins: logins.collect::<Result<_>>()?, record, tenant, next_expiry })
     }
 
     fn insert(&mut self, entry: Entry) {
+        self.next_expiry = self.next_expiry.into_iter().chain(entry.next_expiry).min();
         self.directory.tenants.insert(entry.tenant.id, entry.tenant.clone());
         for login in &entry.logins {
             let namesakes = self.directory.logins.entry(login.name.clone()).or_default();

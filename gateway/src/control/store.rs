@@ -2,45 +2,29 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, bail};
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteRow, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection, Row, SqlSafeStr, SqliteConnection, query, query_as, query_scalar};
+use anyhow::Context;
+use sqlx::sqlite::{SqliteRow, SqliteSynchronous};
+use sqlx::{Connection, Row, SqliteConnection, query, query_as, query_scalar};
 
 use super::command::Command;
-use super::record::{AccountName, BanRecord, Grouping, Leftover, LoginRecord, TenantRecord};
+use super::record::{
+    AccountName, BanRecord, Grouping, Leftover, LoginRecord, Pause, RuleRecord, TenantRecord,
+};
 use super::secret::Sealed;
+use crate::sqlite::{self, Migrations, time};
 
-/// A migration's version is its position. A released one never changes: its checksum is stored.
-const MIGRATIONS: &[(&str, &str)] = &[("tenants", include_str!("../../migrations/0001_tenants.sql"))];
+const MIGRATIONS: Migrations = &[
+    ("tenants", include_str!("../../migrations/0001_tenants.sql")),
+    ("expiry", include_str!("../../migrations/0002_expiry.sql")),
+];
 
 pub struct Store(SqliteConnection);
 
 impl Store {
     pub async fn open(path: &Path) -> anyhow::Result<Self> {
         let failed = || format!("cannot open the control database {}", path.display());
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .create_if_missing(true)
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
-            .disable_statement_logging();
-        let mut db = options.connect().await.with_context(failed)?;
-        let migrations = MIGRATIONS.iter().zip(1..).map(|((name, sql), version)| {
-            Migration::new(version, (*name).into(), MigrationType::Simple, sql.into_sql_str(), false)
-        });
-        match Migrator::with_migrations(migrations.collect()).run(&mut db).await {
-            Err(MigrateError::VersionMissing(version)) => bail!(
-                "{} was written by a newer fairgate (schema {version}; this one knows {}): \
-                 run that version, or restore a backup from before the upgrade",
-                path.display(),
-                MIGRATIONS.len()
-            ),
-            result => result.with_context(failed)?,
-        }
-        Ok(Self(db))
+        sqlite::open(path, MIGRATIONS, SqliteSynchronous::Full).await.with_context(failed).map(Self)
     }
 
     /// Applies all of `commands` or none.
@@ -81,7 +65,10 @@ impl Store {
         }
         for row in select("SELECT * FROM rules WHERE tenant BETWEEN ? AND ?").fetch_all(&mut self.0).await? {
             let fingerprint = row.try_get::<i64, _>("fingerprint")?.cast_unsigned();
-            owner(&mut tenants, &row)?.rules.insert(fingerprint, row.try_get("allow")?);
+            let until = row.try_get::<Option<u64>, _>("until")?.map(time);
+            owner(&mut tenants, &row)?
+                .rules
+                .insert(fingerprint, RuleRecord { allow: row.try_get("allow")?, until });
         }
         Ok(tenants.into_values().collect())
     }
@@ -109,6 +96,12 @@ impl Store {
             query_scalar("SELECT rule FROM grouping").fetch_optional(&mut self.0).await?;
         rule.map(|rule| serde_json::from_str(&rule).map_err(|error| sqlx::Error::Decode(error.into())))
             .transpose()
+    }
+
+    /// It may have ended.
+    pub async fn pause(&mut self) -> sqlx::Result<Option<Pause>> {
+        let row = query_as("SELECT since, until, reason FROM pause").fetch_optional(&mut self.0).await?;
+        Ok(row.map(|(since, until, reason)| Pause { since: time(since), until: time(until), reason }))
     }
 
     pub async fn ignored_users(&mut self) -> sqlx::Result<HashSet<String>> {
@@ -159,14 +152,6 @@ fn owner<'a>(
     tenants.get_mut(&row.try_get("tenant")?).ok_or(sqlx::Error::RowNotFound)
 }
 
-pub fn nanos(time: SystemTime) -> i64 {
-    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX)
-}
-
-fn time(nanos: u64) -> SystemTime {
-    UNIX_EPOCH + Duration::from_nanos(nanos)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -193,7 +178,7 @@ mod tests {
             }],
             fixed_databases: false,
             ban: None,
-            rules: [(u64::MAX, false)].into(),
+            rules: [(u64::MAX, RuleRecord { allow: false, until: Some(time(7)) })].into(),
         }
     }
 
@@ -234,6 +219,17 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_rule_from_the_first_schema_never_expires() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("control.db");
+        let mut old = sqlite::open(&path, &MIGRATIONS[..1], SqliteSynchronous::Off).await.unwrap();
+        let rows = "INSERT INTO tenants VALUES (1, 'shop', 'default', '{}', 0, 0, 0); INSERT INTO rules VALUES (1, 5, 1)";
+        query(rows).execute(&mut old).await.unwrap();
+        let tenants = Store::open(&path).await.unwrap().tenants(None).await.unwrap();
+        assert_eq!(tenants[0].rules[&5], RuleRecord { allow: true, until: None });
+    }
+
+    #[tokio::test]
     async fn refuses_a_database_from_a_newer_version() {
         let (folder, mut store) = store_with_tenant().await;
         query("UPDATE _sqlx_migrations SET version = 999 WHERE version = 1")
@@ -241,6 +237,6 @@ mod tests {
             .await
             .unwrap();
         let error = Store::open(&folder.path().join("control.db")).await.err().unwrap();
-        assert!(error.to_string().contains("written by a newer fairgate"), "{error}");
+        assert!(format!("{error:#}").contains("written by a newer fairgate"), "{error}");
     }
 }

@@ -18,7 +18,7 @@ pub struct Event<'a> {
     pub code: Option<u16>,
     pub statement: Option<(u64, &'a Arc<str>)>,
     pub message: &'a str,
-    pub measure: Option<Measure>,
+    pub measure: Option<&'a Measure>,
 }
 
 #[derive(Default)]
@@ -37,10 +37,11 @@ fn is_open(incident: &Incident, now: SystemTime) -> bool {
 
 impl Event<'_> {
     fn repeats(&self, incident: &Incident) -> bool {
-        let limit = |measure: Option<Measure>| measure.map(|measure| (measure.limit, measure.allowed));
+        let limit =
+            |measure: Option<&Measure>| measure.map(|measure| (measure.limit.clone(), measure.allowed));
         (self.kind, self.code) == (incident.kind, incident.code)
             && self.statement.map(|(id, _)| id) == incident.statement.as_ref().map(|(id, _)| *id)
-            && limit(self.measure) == limit(incident.measure)
+            && limit(self.measure) == limit(incident.measure.as_ref())
     }
 }
 
@@ -64,9 +65,9 @@ impl OpenIncidents {
         let Some(index) = found else { return self.open(event, now) };
         let Open { incident, is_written } = &mut self.0[index];
         (incident.count, incident.last, *is_written) = (incident.count + 1, incident.last.max(now), false);
-        let measured = |measure: Option<Measure>| measure.map(|measure| measure.measured);
-        if measured(event.measure) > measured(incident.measure) {
-            incident.measure = event.measure;
+        let measured = |measure: Option<&Measure>| measure.map(|measure| measure.measured);
+        if measured(event.measure) > measured(incident.measure.as_ref()) {
+            incident.measure = event.measure.cloned();
             event.message.clone_into(&mut incident.message);
         }
         incident.id
@@ -80,7 +81,7 @@ impl OpenIncidents {
             code: event.code,
             statement: event.statement.map(|(fingerprint, outline)| (fingerprint, outline.clone())),
             message: event.message.to_owned(),
-            measure: event.measure,
+            measure: event.measure.cloned(),
             count: 1,
             first: now,
             last: now,
@@ -123,7 +124,7 @@ mod tests {
             code: Some(13001),
             statement: Some((fingerprint, &"SELECT ?".into())),
             message: &format!("{rows} rows"),
-            measure: Some(Measure::new("max_select_rows", 10, rows)),
+            measure: Some(&Measure::new("max_select_rows", 10, rows)),
         };
         open.add(event, at(second))
     }

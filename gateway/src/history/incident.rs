@@ -1,5 +1,6 @@
 //! One thing that the gateway did to a tenant, or would have done, with its repeats.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::num::NonZeroU64;
 use std::str::FromStr;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// Random, so that it says nothing of other tenants and two processes can hand them out during a takeover.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct IncidentId(NonZeroU64);
 
 impl IncidentId {
@@ -119,10 +120,11 @@ impl Quantity for Duration {
 }
 
 /// A limit, and the value that was held against it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Measure {
     /// As the configuration spells it.
-    pub limit: &'static str,
+    #[schema(value_type = String)]
+    pub limit: Cow<'static, str>,
     pub unit: Unit,
     pub allowed: u64,
     pub measured: u64,
@@ -130,7 +132,7 @@ pub struct Measure {
 
 impl Measure {
     pub fn new<Q: Quantity>(limit: &'static str, allowed: Q, measured: Q) -> Self {
-        Self { limit, unit: Q::UNIT, allowed: allowed.amount(), measured: measured.amount() }
+        Self { limit: limit.into(), unit: Q::UNIT, allowed: allowed.amount(), measured: measured.amount() }
     }
 }
 

@@ -25,7 +25,7 @@ impl Budget {
             code: Some(refusal.code.number),
             statement: None,
             message: &refusal.message,
-            measure: refusal.measure.as_deref().copied(),
+            measure: refusal.measure.as_deref(),
         };
         match shape {
             Some(_) => self.add_incident(event, shape),
@@ -56,7 +56,7 @@ impl Budget {
             code: None,
             statement: None,
             message: &format!("The statement waited {:.1}s in the gateway.", waited.as_secs_f64()),
-            measure: Some(Measure::new(limit, allowed, waited)),
+            measure: Some(&Measure::new(limit, allowed, waited)),
         };
         self.add_incident(event, Some(shape));
     }

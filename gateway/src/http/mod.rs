@@ -3,7 +3,10 @@
 //! It speaks plain HTTP/1.1. Beyond loopback, put it behind something that adds TLS.
 
 mod accounts;
+pub(crate) mod answer_types;
+mod answers;
 mod auth;
+mod enforcement;
 mod error;
 mod listener;
 mod replay;
@@ -14,4 +17,5 @@ pub mod types;
 
 pub use auth::Tokens;
 pub use listener::serve;
-pub use routes::{Api, router};
+pub use routes::Api;
+pub(crate) use routes::router;

@@ -16,9 +16,11 @@ use utoipa_axum::routes;
 
 use super::auth::{self, Tokens};
 use super::error::ApiError;
-use super::{accounts, replay, status, tenants};
+use super::{accounts, answers, enforcement, replay, status, tenants};
+use crate::bypass::Bypass;
 use crate::control::Control;
 use crate::gateway::Gateway;
+use crate::history::History;
 
 const MAX_BODY_BYTES: usize = 64 * 1024;
 const MAX_PENDING_CHANGES: usize = 256;
@@ -26,6 +28,8 @@ const MAX_PENDING_CHANGES: usize = 256;
 pub struct Api {
     pub(super) control: Arc<Control>,
     pub(super) gateway: Arc<Gateway>,
+    pub(super) history: Arc<History>,
+    pub(super) bypass: Arc<Bypass>,
     pub(super) tokens: Tokens,
     pending_changes: Arc<Semaphore>,
 }
@@ -34,10 +38,18 @@ pub struct Api {
 #[openapi(info(title = "fairgate"), security(("token" = [])))]
 struct Description;
 
-pub fn router(control: Arc<Control>, gateway: Arc<Gateway>, tokens: Tokens) -> Router {
+pub(crate) fn router(
+    control: Arc<Control>,
+    gateway: Arc<Gateway>,
+    history: Arc<History>,
+    bypass: Arc<Bypass>,
+    tokens: Tokens,
+) -> Router {
     let api = Arc::new(Api {
         control,
         gateway,
+        history,
+        bypass,
         tokens,
         pending_changes: Semaphore::new(MAX_PENDING_CHANGES).into(),
     });
@@ -49,6 +61,12 @@ pub fn router(control: Arc<Control>, gateway: Arc<Gateway>, tokens: Tokens) -> R
         .routes(routes!(accounts::list_logins, accounts::add_login))
         .routes(routes!(accounts::remove_login))
         .routes(routes!(replay::replay_terms))
+        .routes(routes!(answers::incidents))
+        .routes(routes!(answers::incident))
+        .routes(routes!(answers::statements, answers::reset_statements))
+        .routes(routes!(answers::bypass))
+        .routes(routes!(enforcement::show))
+        .routes(routes!(enforcement::switch_off, enforcement::switch_on))
         .routes(routes!(status::metrics))
         .routes(routes!(tenants::list, tenants::create))
         .routes(routes!(tenants::adopt))

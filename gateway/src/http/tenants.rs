@@ -1,7 +1,7 @@
 //! The routes for tenants and plans. They translate; the control plane decides.
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
@@ -88,9 +88,7 @@ pub async fn ban(
     Checked(Path(name)): Name,
     Body(ban): Body<BanTenant>,
 ) -> Answer<TenantView> {
-    let duration = ban.duration.as_deref().map(fairgate_config::parse_duration).transpose();
-    let duration =
-        duration.map_err(|problem| ApiError::new(StatusCode::BAD_REQUEST, format!("duration: {problem}")))?;
+    let duration = ban.duration.map(|text| parse_duration("duration", &text)).transpose()?;
     Ok(Json(api.view(&api.control.ban(&name, duration, ban.reason).await?)))
 }
 
@@ -115,7 +113,10 @@ pub async fn set_rule(
         Verdict::Allow => Rule::Allow,
         Verdict::Deny => Rule::Deny,
     };
-    Ok(Json(api.view(&api.control.set_rule(&name, parse_fingerprint(&fingerprint)?, Some(rule)).await?)))
+    let duration = request.duration.map(|text| parse_duration("duration", &text)).transpose()?;
+    Ok(Json(
+        api.view(&api.control.set_rule(&name, parse_fingerprint(&fingerprint)?, Some(rule), duration).await?),
+    ))
 }
 
 /// Leaves a fingerprint to its score again.
@@ -126,7 +127,7 @@ pub async fn forget_rule(
     State(api): Shared,
     Checked(Path((name, fingerprint))): NameAndFingerprint,
 ) -> Answer<TenantView> {
-    Ok(Json(api.view(&api.control.set_rule(&name, parse_fingerprint(&fingerprint)?, None).await?)))
+    Ok(Json(api.view(&api.control.set_rule(&name, parse_fingerprint(&fingerprint)?, None, None).await?)))
 }
 
 /// Lists the plans with their limits.
@@ -145,7 +146,12 @@ pub(super) fn given_or_generated(given: Option<Password>) -> (SecretString, Opti
     })
 }
 
-fn parse_fingerprint(text: &str) -> Result<u64, ApiError> {
+pub(super) fn parse_duration(field: &str, text: &str) -> Result<Duration, ApiError> {
+    fairgate_config::parse_duration(text)
+        .map_err(|problem| ApiError::new(StatusCode::BAD_REQUEST, format!("{field}: {problem}")))
+}
+
+pub(super) fn parse_fingerprint(text: &str) -> Result<u64, ApiError> {
     hex::FromHex::from_hex(text).map(u64::from_be_bytes).map_err(|_| {
         ApiError::new(StatusCode::BAD_REQUEST, "a fingerprint is 16 hex digits, as EXPLAIN SCORE shows it")
     })
@@ -179,8 +185,13 @@ impl Api {
             read_only: login.read_only,
             suspended: login.suspended.clone(),
         });
-        let rules = entry.record.rules.iter().map(|(fingerprint, allow)| {
-            (format!("{fingerprint:016x}"), if *allow { Verdict::Allow } else { Verdict::Deny })
+        let rules = entry
+            .tenant
+            .rules
+            .iter()
+            .map(|(fingerprint, rule)| (format!("{fingerprint:016x}"), (*rule).into()));
+        let rules_until = entry.tenant.rules.keys().filter_map(|fingerprint| {
+            Some((format!("{fingerprint:016x}"), timestamp(entry.record.rules.get(fingerprint)?.until?)))
         });
         TenantView {
             summary: self.summary(entry),
@@ -188,10 +199,12 @@ impl Api {
             limits: entry.tenant.limits.to_map(),
             overrides: entry.record.overrides.to_map(),
             rules: rules.collect(),
+            rules_until: rules_until.collect(),
+            enforcement_off_until: self.gateway.directory().enforcement_off_until.map(timestamp),
         }
     }
 }
 
-fn timestamp(time: SystemTime) -> String {
+pub(super) fn timestamp(time: SystemTime) -> String {
     humantime::format_rfc3339_seconds(time).to_string()
 }

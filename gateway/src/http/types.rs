@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::gateway::Usage;
+use crate::tenant::Rule;
 
 #[derive(ToSchema)]
 #[schema(value_type = String, format = Password)]
@@ -116,6 +117,9 @@ pub struct BanTenant {
 #[serde(deny_unknown_fields)]
 pub struct SetRule {
     pub rule: Verdict,
+    /// Such as `2h`. With none, the rule lasts until it is forgotten.
+    #[serde(default, alias = "for")]
+    pub duration: Option<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
@@ -123,6 +127,40 @@ pub struct SetRule {
 pub enum Verdict {
     Allow,
     Deny,
+}
+
+impl From<Rule> for Verdict {
+    fn from(rule: Rule) -> Self {
+        match rule {
+            Rule::Allow => Self::Allow,
+            Rule::Deny => Self::Deny,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SwitchOff {
+    /// Such as `30m`; at most `7d`.
+    #[serde(alias = "for")]
+    pub duration: String,
+    /// For the log and other DBAs. Tenants do not see it.
+    pub reason: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Enforcement {
+    /// If not, every layer only observes.
+    pub enforcing: bool,
+    #[schema(format = DateTime)]
+    pub off_since: Option<String>,
+    #[schema(format = DateTime)]
+    pub off_until: Option<String>,
+    pub reason: Option<String>,
+    /// Those with a ban in force, which while enforcement is off is a DBA's.
+    pub banned_tenants: Vec<String>,
+    /// Those with a denied fingerprint, which holds either way.
+    pub tenants_with_denials: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -154,6 +192,11 @@ pub struct TenantView {
     pub overrides: Map<String, Value>,
     /// By fingerprint.
     pub rules: BTreeMap<String, Verdict>,
+    /// When each rule that has an expiry ends.
+    pub rules_until: BTreeMap<String, String>,
+    /// Until then, `limits` has every layer observing.
+    #[schema(format = DateTime)]
+    pub enforcement_off_until: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

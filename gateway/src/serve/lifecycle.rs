@@ -23,11 +23,13 @@ use super::planes::{Planes, storing_bans};
 use super::signals::Signals;
 use super::takeover::{Estate, Predecessor, Successor};
 use super::{DataDirectory, ServeOptions, certificate};
+use crate::bypass::Bypass;
 use crate::control::server::{Lack, Server};
 use crate::control::{Control, Registry};
 use crate::gateway::Gateway;
-use crate::http;
+use crate::history::{self, History};
 use crate::tenant::Account;
+use crate::{http, statistics};
 
 /// How long the API may stay paused for a successor that is not ready yet.
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -154,6 +156,7 @@ impl Process {
         let tokens = data.tokens()?;
         let registry =
             Registry::open(&data.file("control.db"), &data.file("master.key"), config.plans.clone()).await?;
+        let incidents = history::Store::open(&data.file("history.db")).await?;
 
         let (address, admin) = match (&config.backend.url, custody) {
             (None, Some(custody)) => PrivateServer::login(data, custody.password.clone())?,
@@ -180,6 +183,7 @@ impl Process {
             );
         }
 
+        let admin_user = admin.user.clone();
         let (ban_sender, bans) = mpsc::unbounded_channel();
         let gateway =
             Gateway::start(address.clone(), admin, &config.mysql, &config.backend, ban_sender.clone())
@@ -202,9 +206,13 @@ impl Process {
         }
 
         let (mysql, http) = (listeners.serve_mysql(&gateway)?, listeners.http()?.local_addr()?);
-        let router = http::router(control.clone(), gateway.clone(), tokens);
+        let history = History::start(incidents, gateway.clone());
+        let bypass = Bypass::start(gateway.clone(), admin_user, server.own_threads.clone());
+        tokio::spawn(statistics::keep_ageing(gateway.clone()));
+        tokio::spawn(control.clone().keep_expiring());
+        let router = http::router(control.clone(), gateway.clone(), history.clone(), bypass, tokens);
         let stop_http = watch::Sender::new(());
-        let planes = Planes { gateway, control, bans, listeners, router, stop_http, predecessor };
+        let planes = Planes { gateway, control, history, bans, listeners, router, stop_http, predecessor };
         planes.serve_http()?;
         let endpoints = data.write_endpoints(mysql, http)?;
         info!(%mysql, %http, backend = %address, version = env!("CARGO_PKG_VERSION"), "fairgate is ready");

@@ -10,12 +10,14 @@ use super::listeners::Listeners;
 use super::takeover::{Estate, Successor};
 use crate::control::Control;
 use crate::gateway::Gateway;
+use crate::history::History;
 use crate::http;
 use crate::tenant::{Ban, TenantId};
 
 pub struct Planes {
     pub gateway: Arc<Gateway>,
     pub control: Arc<Control>,
+    pub history: Arc<History>,
     pub bans: mpsc::UnboundedReceiver<(TenantId, Ban)>,
     pub listeners: Listeners,
     pub router: Router,
@@ -44,7 +46,9 @@ impl Planes {
 
     /// Bans that are earned meanwhile go to the `successor`, if there is one.
     pub async fn drain(self, successor: Option<Successor>, impatience: impl Future) {
-        let Self { gateway, control, mut bans, listeners, mut predecessor, stop_http: _serving, .. } = self;
+        let Self {
+            gateway, control, history, mut bans, listeners, mut predecessor, stop_http: _serving, ..
+        } = self;
         gateway.stop_accepting().await;
         drop(listeners);
         let drained = async {
@@ -58,6 +62,7 @@ impl Planes {
             Some(successor) => successor.attend(&gateway, &mut bans, drained).await,
             None => storing_bans(&control, &mut bans, drained).await,
         }
+        history.write().await;
     }
 }
 

@@ -20,6 +20,7 @@ pub enum Action {
     UnlockTables,
     ExplainScore,
     ShowQuota,
+    ShowTopQueries,
     ShowConditions,
     GetDiagnostics,
     ShowProcesslist,
@@ -31,14 +32,21 @@ pub enum Action {
 impl Action {
     /// Whether it shows a tenant its own limits or use, which it needs most when it is banned.
     pub fn explains_limits(self) -> bool {
-        self == Self::ShowQuota
+        matches!(self, Self::ShowQuota | Self::ShowTopQueries)
     }
 
     pub fn may_be_local(self) -> bool {
         use Action::*;
         matches!(
             self,
-            ExplainScore | ShowQuota | ShowConditions | GetDiagnostics | ShowProcesslist | Kill | Password
+            ExplainScore
+                | ShowQuota
+                | ShowTopQueries
+                | ShowConditions
+                | GetDiagnostics
+                | ShowProcesslist
+                | Kill
+                | Password
         )
     }
 }

@@ -277,6 +277,8 @@ fn show(tokens: &mut Tokens<'_>, effects: &mut Effects) -> bool {
     tokens.take_any(&["FULL", "SESSION", "LOCAL"]);
     if tokens.take_any(&["QUOTA"]) && tokens.is_at_end() {
         effects.action = Action::ShowQuota;
+    } else if tokens.take_any(&["TOP"]) && tokens.take_any(&["QUERIES"]) && tokens.is_at_end() {
+        effects.action = Action::ShowTopQueries;
     } else if tokens.take_any(&["PROCESSLIST"]) && tokens.is_at_end() {
         effects.action = Action::ShowProcesslist;
     } else if tokens.is_any(0, &["STATUS", "PROFILE", "PROFILES"]) {

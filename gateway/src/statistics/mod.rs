@@ -1,7 +1,10 @@
 //! What each of a tenant's fingerprints has cost. It lives in memory only, and starts afresh with the process.
 
 mod histogram;
+mod report;
 mod table;
 mod tally;
 
+pub use report::{Order, Ranked, keep_ageing, top};
+pub use table::CAPACITY;
 pub use tally::{Run, Statistics};

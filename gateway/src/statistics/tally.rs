@@ -35,7 +35,7 @@ pub struct Tally {
     pub rows: u64,
     pub time: Duration,
     pub longest: Duration,
-    pub times: Histogram,
+    times: Histogram,
     pub work: Duration,
     pub waited: Duration,
     pub long_waits: u64,
@@ -71,6 +71,10 @@ impl Tally {
             first_seen: now,
             last_seen: now,
         }
+    }
+
+    pub fn percentile(&self, percent: u32) -> Option<Duration> {
+        self.times.percentile(percent).map(|time| time.min(self.longest))
     }
 
     fn take_verdict(&mut self, judged: Option<&Shape>) {

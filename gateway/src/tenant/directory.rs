@@ -23,6 +23,8 @@ pub struct Directory {
     pub tenants: HashMap<TenantId, Arc<Tenant>>,
     /// By the name that clients log in with. Several differ by host pattern, the most specific first.
     pub logins: HashMap<String, Vec<Arc<Login>>>,
+    /// Until then, the tenants here only observe and have no automatic bans.
+    pub enforcement_off_until: Option<SystemTime>,
 }
 
 #[derive(Debug, Clone)]
@@ -35,7 +37,7 @@ pub struct Tenant {
     pub databases: Vec<String>,
     /// May have ended already: see [`Ban::is_active`].
     pub ban: Option<Ban>,
-    /// The DBA's decisions, by fingerprint id. They come before the score.
+    /// The DBA's decisions, by fingerprint id. They come before the score. None has expired.
     pub rules: HashMap<u64, Rule>,
 }
 

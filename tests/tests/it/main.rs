@@ -1,6 +1,7 @@
 //! The end-to-end tests, in one binary because each further one is another link.
 
 mod accounts;
+mod answers;
 mod batches;
 mod clients;
 mod compat;

@@ -11,6 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use super::sha2_cache;
+use crate::bypass::OwnThreads;
 use crate::control::error::{ControlError, Result};
 use crate::gateway::CONTROL_CONNECTIONS;
 use crate::tenant::Account;
@@ -31,6 +32,7 @@ pub struct Server {
     tls: BackendTls,
     tls_ca: Option<std::path::PathBuf>,
     slots: Arc<Semaphore>,
+    pub(crate) own_threads: Arc<OwnThreads>,
 }
 
 impl Server {
@@ -42,6 +44,7 @@ impl Server {
             admin,
             connect_timeout: settings.connect_timeout,
             slots: Arc::new(Semaphore::new(CONTROL_CONNECTIONS as usize)),
+            own_threads: Arc::default(),
         }
     }
 
@@ -83,6 +86,7 @@ impl Server {
         };
         let mut session = Session(Some((within(self.connect_timeout, connect).await?, slot)));
         session.run(SESSION_SETTINGS).await?;
+        self.own_threads.note(session.text("SELECT CONNECTION_ID()").await?.parse().unwrap_or_default());
         Ok(session)
     }
 }

@@ -1,4 +1,6 @@
-//! Statements that the gateway answers itself: its own two, and those that ask for what only it still knows.
+//! Statements that the gateway answers itself: its own three, and those that ask for what only it still knows.
+
+mod top_queries;
 
 use std::time::SystemTime;
 
@@ -7,6 +9,7 @@ use bytesize::ByteSize;
 use fairgate_config::Mode;
 use fairgate_scorer::{Lexer, TokenKind};
 use mysql_common::Value;
+use top_queries::TOP_COLUMNS;
 
 use super::Session;
 use super::prejudge::Subject;
@@ -44,6 +47,7 @@ impl Session {
                 self.explain_score(&text[start..], encoding).await?;
             }
             Action::ShowQuota => self.show_quota(encoding).await,
+            Action::ShowTopQueries => self.show_top_queries(encoding).await,
             Action::ShowProcesslist => {
                 self.show_processlist(Some(&text), tokens.is_any(0, &["FULL"]), encoding).await?
             }
@@ -65,6 +69,7 @@ impl Session {
         let columns = match action {
             Action::ExplainScore => SCORE_COLUMNS,
             Action::ShowQuota => QUOTA_COLUMNS,
+            Action::ShowTopQueries => TOP_COLUMNS,
             Action::Password => &[],
             _ => return Ok(None),
         };
@@ -157,9 +162,12 @@ impl Session {
             _ => None,
         };
         let ban = ban.map(|ban| format!("{}: {}", ban_end(ban), ban.reason));
+        let off_until = self.gateway.directory().enforcement_off_until.map(humantime::format_rfc3339_seconds);
+        let enforcement = off_until.map_or("on".to_owned(), |until| format!("off until {until}"));
         let mut rows = vec![
             vec!["plan".into(), tenant.plan.as_str().into(), Value::NULL],
             vec!["ban".into(), Value::NULL, ban.into()],
+            vec!["enforcement".into(), enforcement.into(), Value::NULL],
         ];
         let limits = serde_json::to_value(&tenant.limits).unwrap_or_default();
         for (quota, limit) in limits.as_object().into_iter().flatten() {
