@@ -67,7 +67,7 @@ fn create_refuses_what_is_taken_or_unsafe() {
         ("legacy", "already exists on the server"),
         ("other --database MySQL --reuse-database", "server's own databases"),
         ("older", "lets tenant `old` into"),
-        ("other --plan gold", "choose one of default, observe"),
+        ("other --plan gold", "choose one of default, hosting, observe"),
         ("a/b", "a tenant's name is"),
         ("other --password-stdin", "holds no password"),
     ] {
@@ -284,7 +284,7 @@ fn the_api_checks_tokens_and_answers_in_json() {
         assert!(reply.json()["error"].is_string() && !reply.body.contains("7654321"), "{reply:?}");
     }
     gateway.http_as(None, "GET", "/healthz", None).success();
-    assert_eq!(gateway.http_as(Some(&read), "GET", "/api/plans", None).json()[1]["name"], "observe");
+    assert_eq!(gateway.http_as(Some(&read), "GET", "/api/plans", None).json()[2]["name"], "observe");
 
     let description = gateway.http_as(None, "GET", "/api/openapi.json", None).success();
     let document = description.json();
