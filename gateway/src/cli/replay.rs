@@ -75,15 +75,10 @@ fn text(report: &Report) -> String {
         {
             quiet += 1;
         } else {
-            lines.extend(section_lines(&format!("Tenant {}", section.name), section));
+            lines.extend(section_lines(section, true));
         }
     }
-    for section in &report.accounts {
-        lines.extend(section_lines(
-            &format!("Account {}, which belongs to no tenant,", section.name),
-            section,
-        ));
-    }
+    lines.extend(report.accounts.iter().flat_map(|section| section_lines(section, false)));
     let sum = |outcome| report.tenants.iter().map(|section| section.count(outcome)).sum::<u64>();
     lines.push(format!(
         "Read {}. Of the tenants' statements, {} would be refused and {} slowed.",
@@ -115,7 +110,13 @@ fn text(report: &Report) -> String {
     lines.iter().map(|line| line.replace(char::is_control, "\u{fffd}")).collect::<Vec<_>>().join("\n")
 }
 
-fn section_lines(title: &str, section: &Section) -> Vec<String> {
+fn section_lines(section: &Section, is_tenant: bool) -> Vec<String> {
+    let name = &section.name;
+    let title = if is_tenant {
+        format!("Tenant {name}")
+    } else {
+        format!("Account {name}, which belongs to no tenant,")
+    };
     let outcomes = section
         .outcomes
         .iter()
@@ -126,6 +127,9 @@ fn section_lines(title: &str, section: &Section) -> Vec<String> {
     let mut lines = vec![format!("{title} on plan {}: {statements}; {outcomes}.", section.plan)];
     for (doubt, count) in &section.no_plan {
         let why = match doubt {
+            Doubt::NoLogin if is_tenant => {
+                "the gateway cannot log in as its account until a client has done so"
+            }
             Doubt::NoLogin => "the gateway cannot log in as the account",
             Doubt::Unsafe => "EXPLAIN might run code or lack a value",
             Doubt::NoAnswer => "EXPLAIN failed or took too long",

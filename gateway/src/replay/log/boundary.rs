@@ -5,7 +5,7 @@
 //! the quote closes soon after, as SQL would close it, and leaves nothing else open.
 
 use fairgate_scorer::{Lexer, Syntax};
-use memchr::{memchr, memchr_iter, memmem};
+use memchr::{memchr, memchr_iter, memchr3, memmem};
 
 /// How far past such a line a string or a comment may close.
 pub const LOOKAHEAD: usize = 256 << 10;
@@ -43,6 +43,8 @@ pub fn statement_length(text: &[u8], syntax: Syntax, ends: impl Fn(&[u8], &[u8])
 
 /// Where a quote or a comment begins that is still open at the end of `lines`.
 fn left_open(lines: &[u8], syntax: Syntax) -> Option<usize> {
+    // Many statements have nothing that could be, and need no lexer.
+    memchr3(b'\'', b'"', b'`', lines).or_else(|| memchr(b'/', lines))?;
     let tail = match Lexer::new(lines, syntax).last() {
         // Only a quoted token takes in the line feed.
         Some(token) if token.end == lines.len() => return Some(token.start),

@@ -135,7 +135,8 @@ impl Parser {
             b"Init DB" => identity.database = name(argument).map(Arc::from),
             // An Execute repeats the text of its Prepare, with the values in place.
             b"Query" | b"Execute" => {
-                for part in split_statements(argument, self.syntax) {
+                let parts = memchr(b';', argument).map(|_| split_statements(argument, self.syntax));
+                for part in parts.unwrap_or_else(|| std::iter::once(0..argument.len()).collect()) {
                     let (sql, database) = (&argument[part], identity.database.as_deref());
                     let user = identity.user.as_deref();
                     sink(Event::Statement(Statement { user, database, sql, run: None }))?;

@@ -93,7 +93,7 @@ fn hostile_text_has_no_effect() {
 }
 
 #[test]
-fn probes_are_few_and_give_up_on_a_locked_table() {
+fn probes_are_few_and_end_in_time() {
     let site = Site::start();
     let user = site.backend_user();
     let range = |last| format!("SELECT SUM(total) FROM orders WHERE id BETWEEN 1 AND {last}");
@@ -103,6 +103,12 @@ fn probes_are_few_and_give_up_on_a_locked_table() {
     site.record(|| section = site.section("many", "shop"));
     assert_eq!(section["outcomes"], json!({"passed": 2000, "refused": 2000}));
     assert_eq!(String::from_utf8(site.bytes("general")).unwrap().matches("EXPLAIN").count(), 3 + 1);
+
+    // MySQL evaluates such a subquery while it plans, and this one would take days.
+    let endless =
+        "SELECT * FROM orders WHERE id = (SELECT SUM(a.id * b.id * c.id) FROM orders a, orders b, orders c)";
+    site.scratch.write("endless", slow_entry(&user, endless, 1, 0, 0));
+    assert_eq!(site.section("endless", "shop")["outcomes"], json!({"refused": 1}));
 
     let mut root = site.server.root_in("shop");
     root.run("LOCK TABLES orders WRITE");

@@ -153,3 +153,19 @@ fn tells_tenants_and_other_accounts_apart() {
         assert_eq!((only["tenants"].as_array().unwrap().len(), &only["accounts"]), (1, &json!([])));
     }
 }
+
+#[test]
+fn an_account_adopted_from_its_hash_gets_plans_once_it_has_logged_in() {
+    let site = Site::start();
+    let blog = site.server.create_account("blog");
+    site.server.create_orders("blog", ORDERS);
+    site.record(|| drop(blog.connect().run(SCAN)));
+    site.gateway.cli(&["tenant", "adopt", "--all"]).success();
+    let section = site.section("general", "blog");
+    assert_eq!(
+        (&section["no_plan"], &section["findings"][0]["code"]),
+        (&json!({"no_login": 1}), &json!(13017))
+    );
+    site.gateway.login("blog").connect();
+    assert_eq!(site.section("general", "blog")["findings"][0]["basis"], "plan");
+}
