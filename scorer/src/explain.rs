@@ -5,15 +5,15 @@
 //! programs and compound statements are not explained.
 
 use crate::kind::skip_wrappers;
-use crate::{Kind, Lexer, Syntax, Token, TokenKind};
+use crate::{Flavor, Kind, Lexer, Syntax, Token, TokenKind};
 
 /// The `EXPLAIN FORMAT=JSON` to send for `sql`, with its literals in place. None if it reads no rows.
 pub fn explain_statement(sql: &[u8], syntax: Syntax) -> Option<Vec<u8>> {
     Some([b"EXPLAIN FORMAT=JSON ".as_slice(), &reading_part(sql, syntax)?].concat())
 }
 
-/// One SELECT that reads what `sql` reads.
-pub(crate) fn reading_part(sql: &[u8], syntax: Syntax) -> Option<Vec<u8>> {
+/// One SELECT that reads what `sql` reads, and neither locks nor writes.
+pub fn reading_part(sql: &[u8], syntax: Syntax) -> Option<Vec<u8>> {
     let mut lexer = Lexer::new(sql, syntax);
     skip_wrappers(&mut lexer);
     match Kind::of(sql, syntax) {
@@ -22,9 +22,25 @@ pub(crate) fn reading_part(sql: &[u8], syntax: Syntax) -> Option<Vec<u8>> {
         Kind::Delete => delete_as_select(&copy_query(sql, &mut lexer), syntax),
         Kind::Insert | Kind::CreateTable => source_query(sql, lexer),
         Kind::Call => subqueries(sql, lexer),
-        Kind::Other if lexer.eat_any(&["SET", "DO"]) => subqueries(sql, lexer),
+        Kind::Other if lexer.eat_any(&["SET", "DO", "SHOW"]) => subqueries(sql, lexer),
         _ => None,
     }
+}
+
+/// Whether the server plans `sql` without the semi-joins that it would use for its reading part, as MariaDB before
+/// 11.1 does an UPDATE or DELETE of one table.
+pub fn lacks_semijoins(sql: &[u8], syntax: Syntax) -> bool {
+    let mut lexer = Lexer::new(sql, syntax);
+    skip_wrappers(&mut lexer);
+    let is_update = lexer.eat("UPDATE");
+    if syntax.flavor != Flavor::MariaDb || syntax.version >= 110_100 || !(is_update || lexer.eat("DELETE")) {
+        return false;
+    }
+    while lexer.eat_any(&["LOW_PRIORITY", "QUICK", "IGNORE"]) {}
+    let is_second_table =
+        |token: Token| token.is_symbol(b',') || token.is_any(sql, &["JOIN", "STRAIGHT_JOIN", "USING"]);
+    (is_update || lexer.eat("FROM"))
+        && !lexer.take_while(|token| !token.is_any(sql, &["SET", "WHERE"])).any(is_second_table)
 }
 
 /// The assignments, read as comparisons, become the select list, which keeps their subqueries in the plan.

@@ -7,6 +7,7 @@
 //! 3. [`Analysis::matters`] says whether its tables are big enough to break a limit.
 //! 4. [`explain_statement`] gives the probe to send to the server.
 //! 5. [`judge`] turns the plan, the statistics and any measured run into a [`Verdict`].
+//! 6. A verdict in doubt calls for a trial of [`reading_part`], which [`judge_unfinished`] can end early.
 //!
 //! `docs/scoring.md` describes the cost model and its limits.
 
@@ -23,9 +24,9 @@ mod verdict;
 
 pub use analysis::{Analysis, Growth};
 pub use catalog::{Column, Index, Table, TableName};
-pub use explain::explain_statement;
+pub use explain::{explain_statement, lacks_semijoins, reading_part};
 pub use kind::Kind;
 pub use lex::{Charset, Flavor, Lexer, Syntax, Token, TokenKind};
 pub use scanner::Scanner;
 pub use split::split_statements;
-pub use verdict::{Breach, BrokenLimit, Evidence, Measured, Outcome, Verdict, judge};
+pub use verdict::{Breach, BrokenLimit, Evidence, Measured, Outcome, Verdict, judge, judge_unfinished};

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use super::budget::Budget;
-use super::catalog_queries::{describe, load_programs, load_tables};
+use super::catalog_queries::{Definitions, describe, hash_of, load_programs, load_tables};
 use crate::backend::{Backend, BackendError};
 
 const FRESH: Duration = Duration::from_secs(1);
@@ -27,6 +27,10 @@ const PATIENCE: Duration = Duration::from_secs(3);
 const REST_FACTOR: u32 = 50;
 /// More changed tables than this are read with the whole database.
 const MAX_CHANGED: usize = 16;
+/// A server's count of rows can be far too low, as after a DELETE that was rolled back. Its count of bytes is not.
+const WIDE_ROW: u64 = 1024;
+/// Growth below this many rows in all changes no verdict.
+const FEW_ROWS: u64 = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct TableSize {
@@ -63,8 +67,10 @@ pub struct Catalog {
     folds_names: bool,
     /// Differs after every reload.
     pub version: u64,
-    /// The number of schema changes that it reflects.
+    /// Differs after DDL, be it through the gateway or around it, and when the rows of all tables double or halve.
     pub schema_version: u64,
+    /// Of the indexes and the stored code.
+    definitions_hash: u64,
     covers: u64,
     loaded_at: Instant,
 }
@@ -79,7 +85,7 @@ impl Catalog {
         self.databases.get(&*self.fold(name.database.as_ref()?))?.get(&*self.fold(&name.name)).copied()
     }
 
-    /// `None` where only the server's plan can tell: a view, a temporary table or another's table.
+    /// The rows that a table may hold. `None` where only the server's plan can tell: a view, a temporary table or another's table.
     pub fn rows(&self, name: &TableName) -> Option<u64> {
         let is_system = |database: &String| {
             ["information_schema", "performance_schema"]
@@ -89,7 +95,7 @@ impl Catalog {
         if name.database.as_ref().is_none_or(is_system) {
             return Some(0);
         }
-        self.table(name).filter(|table| !table.is_view).map(|table| table.rows)
+        self.table(name).filter(|table| !table.is_view).map(|table| table.rows.max(table.bytes / WIDE_ROW))
     }
 
     pub fn table_count(&self, database: &str) -> u64 {
@@ -150,9 +156,14 @@ impl CatalogCell {
         let enough = (catalog.rows / 8).max(limits.max_unindexed_rows / 8).min(limits.max_table_rows / 32);
         if self.rows_written.fetch_add(rows, Relaxed).saturating_add(rows) > enough {
             self.rows_written.store(0, Relaxed);
-            self.changes.lock().everything = true;
-            self.wanted.fetch_add(1, SeqCst);
+            self.expire();
         }
+    }
+
+    /// Has the next statement wait for a reload, which leaves verdicts standing unless it finds a change.
+    pub fn expire(&self) {
+        self.changes.lock().everything = true;
+        self.wanted.fetch_add(1, SeqCst);
     }
 
     pub fn forget(&self) {
@@ -237,6 +248,7 @@ impl Catalogs {
             folds_names: self.backend.facts.load().folds_table_names,
             version: self.versions.fetch_add(1, Relaxed) + 1,
             schema_version: 0,
+            definitions_hash: 0,
             covers: 0,
             loaded_at: Instant::now(),
         }
@@ -267,8 +279,10 @@ impl Catalogs {
         });
         let tables = || catalog.databases.values().flat_map(HashMap::values);
         (catalog.bytes, catalog.rows) = (tables().map(|t| t.bytes).sum(), tables().map(|t| t.rows).sum());
-        (catalog.covers, catalog.schema_version, catalog.descriptions) =
-            (covers, schema_version, Arc::default());
+        // Views and routines do not name the tables that they read, so their verdicts follow the total.
+        let size = catalog.rows.max(FEW_ROWS).ilog2();
+        catalog.schema_version = hash_of((schema_version, catalog.definitions_hash, size));
+        (catalog.covers, catalog.descriptions) = (covers, Arc::default());
         catalog.version = self.versions.fetch_add(1, Relaxed) + 1;
         cell.current.store(Some(Arc::new(catalog)));
         *self.rests_until.lock() = Instant::now() + (started.elapsed() * REST_FACTOR).min(MAX_AGE / 10);
@@ -276,14 +290,15 @@ impl Catalogs {
 
     pub async fn load(&self, databases: &[String]) -> Result<Catalog, BackendError> {
         let mut catalog = self.empty();
-        let mut definitions = Vec::new();
+        let mut definitions = Definitions::default();
         for database in databases {
             let tables = load_tables(&self.backend, database, None, &mut definitions).await?;
             let tables =
                 tables.into_iter().map(|(name, size)| (catalog.fold(&name).into_owned(), size)).collect();
             catalog.databases.insert(catalog.fold(database).into_owned(), tables);
         }
-        catalog.programs = Arc::new(load_programs(&self.backend, definitions));
+        catalog.definitions_hash = definitions.hash;
+        catalog.programs = Arc::new(load_programs(&self.backend, definitions.code));
         Ok(catalog)
     }
 
@@ -293,7 +308,8 @@ impl Catalogs {
         for table in changed {
             let Some(database) = &table.database else { continue };
             let Some(tables) = catalog.databases.get_mut(&*old.fold(database)) else { continue };
-            let found = load_tables(&self.backend, database, Some(&table.name), &mut Vec::new()).await?;
+            let found =
+                load_tables(&self.backend, database, Some(&table.name), &mut Definitions::default()).await?;
             tables.remove(&*old.fold(&table.name));
             tables.extend(found.into_iter().map(|(name, size)| (old.fold(&name).into_owned(), size)));
         }

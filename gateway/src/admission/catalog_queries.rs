@@ -1,5 +1,7 @@
 //! Reads information_schema as the admin. Callers ask only about a tenant's own databases.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
 use fairgate_scorer::{Column, Index, Table, TableName};
 
 use super::catalog::{Programs, TableSize};
@@ -7,6 +9,17 @@ use crate::backend::{Backend, BackendError};
 use crate::protocol::rows::Row;
 use crate::sql::effects::{Effects, Traits, name_hash};
 use crate::sql::literal;
+
+#[derive(Default)]
+pub struct Definitions {
+    pub code: Vec<Definition>,
+    /// Changes with the code and with the indexes, in whatever order they were read.
+    pub hash: u64,
+}
+
+pub fn hash_of(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
+}
 
 /// Code that runs when a name is used.
 pub struct Definition {
@@ -23,7 +36,7 @@ pub async fn load_tables(
     backend: &Backend,
     database: &str,
     only: Option<&str>,
-    definitions: &mut Vec<Definition>,
+    definitions: &mut Definitions,
 ) -> Result<Vec<(String, TableSize)>, BackendError> {
     let (admin, schema) = (&backend.catalogs, literal(database.as_bytes()));
     let sizes = format!(
@@ -45,9 +58,17 @@ pub async fn load_tables(
     let triggers = format!(
         "SELECT event_object_table, action_statement FROM information_schema.triggers WHERE event_object_schema = {schema}"
     );
-    let [tables, routines, triggers] = admin.queries([&sizes, &routines, &triggers]).await?;
+    let indexes = format!(
+        "SELECT SUM(CRC32(CONCAT_WS(',', table_name, index_name, seq_in_index, column_name))) \
+         FROM information_schema.statistics WHERE table_schema = {schema}"
+    );
+    let [tables, routines, triggers, indexes] =
+        admin.queries([&sizes, &routines, &triggers, &indexes]).await?;
+    definitions.hash ^= hash_of((database, indexes.first().and_then(|row| row.bytes(0))));
     let mut add = |rows: &[Row], is_routine, is_view| {
-        definitions.extend(rows.iter().map(|row| Definition {
+        definitions.hash =
+            rows.iter().fold(definitions.hash, |all, row| all ^ hash_of((row.bytes(0), row.bytes(1))));
+        definitions.code.extend(rows.iter().map(|row| Definition {
             name: name_hash(&row.text(0).to_lowercase()),
             is_routine,
             is_view,

@@ -16,12 +16,14 @@ pub fn check(growth: &Growth, catalog: &Catalog, limits: &Limits) -> Result<(), 
             // A temporary table is not in the catalog, and may be what a clean-up needs.
             let Some(size) = catalog.table(table) else { return Ok(()) };
             if size.rows >= limits.max_table_rows {
-                return Err(error::TABLE_ROWS.with(format!(
-                    "Table `{}` holds about {} rows; the limit is {}. Delete rows or split the table.",
-                    table.name,
-                    grouped(size.rows),
-                    grouped(limits.max_table_rows),
-                )));
+                return Err(error::TABLE_ROWS
+                    .with(format!(
+                        "Table `{}` holds about {} rows; the limit is {}. Delete rows or split the table.",
+                        table.name,
+                        grouped(size.rows),
+                        grouped(limits.max_table_rows),
+                    ))
+                    .measured("max_table_rows", limits.max_table_rows, size.rows));
             }
         }
         Growth::Table(table) => {
@@ -31,7 +33,11 @@ pub fn check(growth: &Growth, catalog: &Catalog, limits: &Limits) -> Result<(), 
                     "The database holds {count} tables; the limit is {}. Drop a table first.",
                     limits.max_tables
                 );
-                return Err(error::TABLE_COUNT.with(message));
+                return Err(error::TABLE_COUNT.with(message).measured(
+                    "max_tables",
+                    limits.max_tables,
+                    count,
+                ));
             }
         }
     }
@@ -42,5 +48,5 @@ pub fn check(growth: &Growth, catalog: &Catalog, limits: &Limits) -> Result<(), 
         "This tenant's databases hold {}; the limit is {}. Drop tables, or delete rows and run OPTIMIZE TABLE.",
         ByteSize(catalog.bytes),
         limits.max_bytes,
-    )))
+    )).measured("max_bytes", limits.max_bytes, ByteSize(catalog.bytes)))
 }

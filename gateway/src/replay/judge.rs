@@ -214,8 +214,14 @@ impl<'a> Judge<'a> {
             Ok(Some(Err(_))) => Some(Doubt::NoAnswer),
             other => other.as_ref().err().copied(),
         };
-        let mut case =
-            Case { analysis, tables: HashMap::new(), plan: plan.ok().flatten(), exact: 0, is_complete: true };
+        let mut case = Case {
+            analysis,
+            tables: HashMap::new(),
+            plan: plan.ok().flatten(),
+            probe: None,
+            exact: 0,
+            is_complete: true,
+        };
         let names = case.analysis.tables.clone().into_iter().chain(case.tables_asked_for(self.limits));
         for name in names.take(2 * MAX_TABLES) {
             let table = self.gateway.catalogs.describe(catalog, &qualified(&name, database)).await;
@@ -227,9 +233,9 @@ impl<'a> Judge<'a> {
         };
         let measured = cost.and_then(|cost| case.verdict(Some(measured(cost, &estimate)), self.limits));
         let is_weak_guess = no_plan.is_some() && estimate.value_dependent;
-        // What the plan refuses never gets to run. Otherwise the gateway would go by the run, from the second on.
+        // What the plan refuses beyond doubt does not run. Otherwise the gateway would go by a trial or a run.
         let (verdict, basis, ground) = match measured {
-            Some(measured) if estimate.outcome == Outcome::Pass || is_weak_guess => {
+            Some(measured) if estimate.outcome == Outcome::Pass || estimate.is_doubtful || is_weak_guess => {
                 (measured, Basis::Measurement, Ground::Log)
             }
             _ if case.has_plan() => (estimate, Basis::Estimate, Ground::Plan),

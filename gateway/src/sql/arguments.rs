@@ -22,13 +22,15 @@ pub fn lock_names(sql: &[u8], syntax: Syntax) -> Option<Vec<Vec<u8>>> {
     Some(names)
 }
 
-/// The name that PREPARE defines (`true`) or DEALLOCATE PREPARE removes (`false`).
-pub fn prepared_name(sql: &[u8], syntax: Syntax) -> Option<(String, bool)> {
+/// `CALL` and the name of the procedure, without its arguments.
+pub fn bare_call(sql: &[u8], syntax: Syntax) -> Option<Vec<u8>> {
     let mut tokens = Tokens::new(sql, syntax);
-    let defines = !tokens.take_any(&["DEALLOCATE", "DROP"]);
-    tokens.take_any(&["PREPARE"]).then_some(())?;
-    let name = tokens.next().filter(|name| name.end - name.start <= 256)?;
-    Some((tokens.lower(name), defines))
+    tokens.find(|token| token.is(sql, "CALL"))?;
+    let mut name = tokens.next()?;
+    while tokens.is_symbol(0, b'.') {
+        name = tokens.nth(1)?;
+    }
+    Some(format!("CALL `{}`", tokens.lower(name).replace('`', "``")).into_bytes())
 }
 
 /// The database that USE selects.

@@ -2,6 +2,7 @@
 
 pub mod arguments;
 pub mod diagnostics;
+pub mod dynamic;
 pub mod effects;
 pub mod inline;
 pub mod password;

@@ -68,6 +68,11 @@ impl Settings {
         }
     }
 
+    /// The SQL of the value that the client gave a variable, if it did.
+    pub fn assigned(&self, name: &str) -> Option<&str> {
+        self.assignments.get(name).map(String::as_str)
+    }
+
     /// Assigns `sql`, an expression that does not depend on the SQL session.
     pub fn assign(&mut self, name: &str, sql: String) {
         self.assignments.insert(name.to_owned(), sql);

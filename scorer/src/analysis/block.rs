@@ -17,6 +17,7 @@ pub(crate) struct Block {
     pub distinct: bool,
     pub order: Vec<SortKey>,
     pub aggregates: bool,
+    pub has_having: bool,
     /// The columns returned, if every aggregate is a MIN or a MAX.
     pub extremes: Vec<ColumnRef>,
     pub windows: bool,
@@ -28,6 +29,8 @@ pub(crate) struct Block {
     /// `SQL_CALC_FOUND_ROWS`, which reads on past the LIMIT.
     pub counts_all: bool,
     pub no_cache: bool,
+    /// The select list holds more than columns and wildcards.
+    pub computes: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -101,12 +104,19 @@ impl Block {
         !self.groups.is_empty()
     }
 
+    /// Whether it may return fewer rows than its tables yield, apart from its LIMIT.
+    pub fn narrows(&self) -> bool {
+        self.is_grouped() || self.has_having || !self.subqueries.is_empty()
+    }
+
     pub fn may_sort(&self) -> bool {
         !self.order.is_empty() || self.is_grouped() || self.windows
     }
 
     pub(super) fn is_dump(&self) -> bool {
-        self.no_cache && self.sources.len() == 1 && !(self.is_grouped() || self.aggregates || self.windows)
+        let copies =
+            !(self.computes || self.is_grouped() || self.aggregates || self.has_having || self.counts_all);
+        self.no_cache && self.sources.len() == 1 && copies && self.offset == 0
     }
 }
 

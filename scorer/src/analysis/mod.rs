@@ -44,12 +44,14 @@ pub struct Analysis {
     /// The tables and views named, each once, in order. The target of an INSERT or of DDL comes first.
     pub tables: Vec<TableName>,
     pub growth: Growth,
-    /// Whether it looks like a dump tool reading one table.
+    /// Whether it looks like a dump tool copying the columns of one table, perhaps with a filter and an order.
     pub is_dump: bool,
     /// Every mention of a table whose rows are read when the statement runs.
     pub(crate) reads: Vec<Reference>,
     /// Whether it has more tables or nesting than is followed, so that `reads` may lack some.
     truncated: bool,
+    /// It says WITH RECURSIVE, and no plan says how deep that goes.
+    pub(crate) recurses: bool,
     /// The outermost is first. Empty if the statement reads nothing.
     pub(crate) blocks: Vec<Block>,
     /// If not, there is one block at most, which holds only the LIMIT.
@@ -103,6 +105,7 @@ impl Analysis {
                 && matches!(&blocks[..], [only] if only.is_dump()),
             reads,
             truncated: found.truncated && query.is_some(),
+            recurses: found.recurses && query.is_some(),
             blocks,
             parsed: ast.is_some(),
             rebuilds: alteration.rebuilds || matches!(kind, Kind::CreateIndex | Kind::Maintenance),

@@ -104,7 +104,11 @@ impl Builder {
         if output.extremes && !output.totals && !having.totals {
             block.extremes = output.columns;
         }
-        block.windows = output.windows;
+        (block.windows, block.has_having) = (output.windows, select.having.is_some());
+        block.computes = select.projection.iter().any(|item| {
+            !matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..))
+                && output_column(item).is_none()
+        });
         if let GroupByExpr::Expressions(keys, _) = &select.group_by {
             block.groups = keys.iter().map(|key| key_column(key, &select.projection)).collect();
         }

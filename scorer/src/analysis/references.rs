@@ -41,6 +41,7 @@ pub(super) struct Found {
     pub references: Vec<Reference>,
     pub has_query: bool,
     pub truncated: bool,
+    pub recurses: bool,
 }
 
 /// The state inside one pair of parentheses.
@@ -142,6 +143,7 @@ impl Finder<'_> {
         } else if is(&["WITH"]) {
             self.wants_table = false;
             self.frame.recursive = self.lexer.eat("RECURSIVE");
+            self.found.recurses |= self.frame.recursive;
             self.cte();
         } else if self.wants_table {
             if !is(BEFORE_NAME) {

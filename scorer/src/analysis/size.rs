@@ -15,8 +15,11 @@ impl Analysis {
         if self.rebuilds {
             return self.tables.iter().filter_map(rows).fold(0, u64::saturating_add) > limits.max_alter_rows;
         }
-        if self.reads.is_empty() || self.truncated {
-            return self.truncated;
+        if self.truncated || self.recurses {
+            return true;
+        }
+        if self.reads.is_empty() {
+            return false;
         }
         let mut allowed = BrokenLimit::rows_of(self.kind).allowed(limits).min(limits.max_unindexed_rows);
         if !self.parsed || self.blocks.iter().any(Block::may_sort) {

@@ -22,6 +22,8 @@ pub(crate) struct Plan<'a> {
     pub subqueries: Vec<Subplan<'a>>,
     pub sort: Option<Sort>,
     pub temporary: bool,
+    /// It is part of a recursive CTE.
+    pub recurses: bool,
     /// The most groups that GROUP BY or DISTINCT can make, if statistics say.
     pub groups: Option<f64>,
 }
@@ -62,6 +64,10 @@ pub(crate) struct Step<'a> {
     pub hashed: bool,
     /// One match is enough for each outer row.
     pub first_match: bool,
+    /// `rows` is an average, such as that over the values of an index, which one case may far exceed.
+    pub is_average: bool,
+    /// Each row is fetched from the table after it has been found in an index.
+    pub fetches: bool,
     /// What fills this table, if it is a derived one.
     pub derived: Option<Box<Subplan<'a>>>,
 }
@@ -81,6 +87,16 @@ impl<'a> Plan<'a> {
     /// None if `json` is not a plan that this crate can read.
     pub fn from_server(json: &str, analysis: &'a Analysis, catalog: Catalog<'a>) -> Option<Self> {
         server::read(json, analysis, catalog)
+    }
+
+    /// Its branches, subqueries and derived tables.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        let derived = self.steps.iter().filter_map(|step| step.derived.as_deref());
+        self.subqueries.iter().chain(derived).map(|inner| &inner.plan).chain(&self.branches)
+    }
+
+    pub fn holds(&self, step: &Step) -> bool {
+        self.steps.iter().any(|own| std::ptr::eq(own, step)) || self.parts().any(|part| part.holds(step))
     }
 
     /// What a server would probably do, going by indexes and their statistics.

@@ -5,15 +5,13 @@
 
 use serde_json::Value;
 
+use super::cost::WIDE_RANGE;
 use super::scope::Scope;
 use super::terms::{EQUAL_SHARE, Terms};
 use super::{Access, Plan, Sort, Step, Subplan};
 use crate::analysis::block::{Block, Origin};
 use crate::catalog::{Catalog, quote};
 use crate::{Analysis, Syntax, TableName};
-
-/// InnoDB never estimates a range at over half of a table, so a range this wide may be all of it.
-const WIDE_RANGE: f64 = 0.45;
 
 pub(super) fn read<'a>(json: &str, analysis: &'a Analysis, catalog: Catalog<'a>) -> Option<Plan<'a>> {
     let json: Value = serde_json::from_str(&repair(json)).ok()?;
@@ -44,6 +42,7 @@ struct Parts<'j> {
     subqueries: Vec<&'j Value>,
     sort: Option<Sort>,
     temporary: bool,
+    recurses: bool,
 }
 
 impl<'j> Parts<'j> {
@@ -53,6 +52,7 @@ impl<'j> Parts<'j> {
         for (key, value) in node.as_object().into_iter().flatten() {
             self.sort = self.sort.max(sort_of(key, value, node));
             self.temporary |= key == "temporary_table" || key == "using_temporary_table" && value == true;
+            self.recurses |= key == "recursive_union" || key == "recursive" && value == true;
             match key.as_str() {
                 "table" => {
                     if value["table_name"].is_string() {
@@ -148,6 +148,7 @@ impl<'a> Reader<'a> {
             subqueries: parts.subqueries.iter().filter_map(|subquery| self.subplan(subquery)).collect(),
             sort: parts.sort.or(sorts_union.then_some(Sort::Result)),
             temporary: parts.temporary,
+            recurses: parts.recurses,
             groups: scope.as_ref().and_then(Scope::groups),
         };
         blame_late_filters(&mut plan.steps);
@@ -204,7 +205,8 @@ impl<'a> Reader<'a> {
         let table = (self.catalog)(&name).filter(|table| derived.is_none() && !table.is_view);
 
         let list = |key| json[key].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let access = match json["access_type"].as_str().unwrap_or_default().trim_start_matches("hash_") {
+        let method = json["access_type"].as_str().unwrap_or_default().trim_start_matches("hash_");
+        let access = match method {
             "ALL" | "index" => Access::Scan,
             "system" | "const" | "eq_ref" | "unique_subquery" | "index_subquery" => Access::Lookup,
             _ if list("ref").any(|value| value != "const") => Access::Lookup,
@@ -238,7 +240,11 @@ impl<'a> Reader<'a> {
         let filtered = number(&json["filtered"]).filter(|percent| *percent < 100.0);
         let kept = filtered.map_or(if served { 1.0 } else { share }, |percent| percent / 100.0);
         let unindexed = match access {
-            Access::Scan => derived.is_none() && (filters && !served || terms.missing_join.is_some()),
+            Access::Scan => {
+                // The IN of a semi-join is no condition of the table's own.
+                let is_filtered = filters || !terms.ranges.is_empty();
+                derived.is_none() && (is_filtered && !served || terms.missing_join.is_some())
+            }
             Access::Range => {
                 !served
                     && share <= EQUAL_SHARE
@@ -250,7 +256,26 @@ impl<'a> Reader<'a> {
             .is_some_and(|buffer| buffer["join_type"].as_str().is_some_and(|kind| kind.ends_with('H')))
             || json["using_join_buffer"] == "hash join" && (terms.is_joined() || condition.contains("` = `"));
         let first_match = json.get("first_match").or(json.get("not_exists")).is_some();
-        Step { name, table, terms, access, rows, kept, unindexed, hashed, first_match, derived }
+        // Behind a view's alias, nothing corrects the rows that a scan under a LIMIT hopes to stop after.
+        let is_hope = limited && method == "index" && table.is_none() && derived.is_none();
+        let is_average = is_hope
+            || method == "fulltext"
+            || access == Access::Lookup && matches!(method, "ref" | "ref_or_null" | "index_subquery");
+        let fetches = method != "ALL" && json["key"] != "PRIMARY" && json["using_index"] != true;
+        Step {
+            name,
+            table,
+            terms,
+            access,
+            rows,
+            kept,
+            unindexed,
+            hashed,
+            first_match,
+            is_average,
+            fetches,
+            derived,
+        }
     }
 
     /// The table behind `alias`, and what is asked of it.

@@ -174,7 +174,7 @@ impl Terms {
     }
 
     /// Whether one index serves every filter.
-    pub(super) fn are_served_by(&self, table: &Table) -> bool {
+    pub fn are_served_by(&self, table: &Table) -> bool {
         self.paths(table).any(|path| path.served >= self.count())
     }
 

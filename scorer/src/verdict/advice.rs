@@ -3,6 +3,7 @@
 //! It advises B-tree indexes on plain columns, one at a time. It cannot know how selective an unindexed column is.
 
 use crate::catalog::quote;
+use crate::plan::Access;
 use crate::plan::cost::{Culprit, SMALL_LIMIT};
 use crate::plan::terms::Terms;
 use crate::{Column, Table};
@@ -16,9 +17,19 @@ const MAX_NAME_CHARACTERS: usize = 64;
 type Part<'a> = (&'a Column, bool);
 
 pub(super) fn create_index(culprit: Culprit, for_sort: bool) -> Option<String> {
-    let (table, terms) = (culprit.step.table?, &culprit.step.terms);
+    let (table, mut terms) = (culprit.step.table?, culprit.step.terms.clone());
+    if culprit.step.access == Access::Scan {
+        // The server has passed over the index that it has for the join, and would pass over a longer one.
+        terms
+            .equal
+            .retain(|equality| !equality.joined || table.indexes_on(&[&equality.column]).next().is_none());
+    }
+    let terms = &terms;
     let parts = if for_sort {
-        sort_key(table, terms, culprit.block?.limit.is_some())?
+        sort_key(table, terms, culprit.block?.limit.is_some_and(|limit| limit <= SMALL_LIMIT))?
+    } else if culprit.step.access == Access::Lookup && terms.is_joined() {
+        // It is read through an index already, for too many outer rows.
+        return None;
     } else {
         let wants_few = culprit.block.is_some_and(|block| {
             let first_rows = !block.counts_all && block.limit.is_some_and(|limit| limit <= SMALL_LIMIT);

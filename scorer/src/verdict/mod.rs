@@ -9,7 +9,7 @@ use std::time::Duration;
 use fairgate_config::Limits;
 
 use crate::{Kind, Table, TableName};
-pub use judge::judge;
+pub use judge::{judge, judge_unfinished};
 
 /// What is known about a statement besides its text.
 #[derive(Clone, Copy)]
@@ -25,6 +25,7 @@ pub struct Evidence<'a> {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Measured {
     pub rows_examined: u64,
+    /// As servers count them: the rows that left a sort.
     pub rows_sorted: u64,
     /// Time spent working, without waits.
     pub work: Duration,
@@ -43,6 +44,8 @@ pub struct Verdict {
     pub advice: Option<String>,
     /// Whether other literal values could change the outcome.
     pub value_dependent: bool,
+    /// Whether the outcome rests on a guess about the data, which a trial run would settle.
+    pub is_doubtful: bool,
     pub predicted: Duration,
 }
 

@@ -193,7 +193,10 @@ impl Session {
     /// Tells the tenant's other clients what this statement changed for them.
     pub(super) fn note_growth(&self, shape: &Shape, catalog: Option<&Catalog>, summary: &Summary) {
         let effects = &shape.effects;
-        if effects.has(Traits::CHANGES_SCHEMA) {
+        if effects.traits.contains(Traits::CHANGES_SCHEMA | Traits::OPAQUE) {
+            // Any compound statement may hold DDL, and must not erase its own record by that alone.
+            self.budget.catalog.expire();
+        } else if effects.has(Traits::CHANGES_SCHEMA) {
             let is_narrow = matches!(shape.kind, Kind::CreateTable | Kind::CreateIndex | Kind::Maintenance);
             self.budget
                 .catalog

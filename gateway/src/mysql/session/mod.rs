@@ -9,7 +9,7 @@
 //! | `input`, `commands`, `aside` | reading commands, and those that are not statements |
 //! | `statement`, `prepared` | a statement's way through the layers to the server |
 //! | `accounting` | what it cost, for the layers, the statistics and the history |
-//! | `prejudge`, `probe`, `turn` | layer 1, what it asks of the server, and layer 2 |
+//! | `prejudge`, `parts`, `probe`, `trial`, `turn` | layer 1, what it asks of the server, and layer 2 |
 //! | `borrow`, `batched` | getting, keeping and giving back a connection, or sharing one |
 //! | `aftermath`, `leftovers`, `memo` | learning what a statement did to the session |
 //! | `answers`, `conditions`, `processes`, `password` | statements that the gateway answers itself |
@@ -28,12 +28,14 @@ mod input;
 mod leftovers;
 mod memo;
 mod own_values;
+mod parts;
 mod password;
 pub mod prejudge;
 mod prepared;
 pub mod probe;
 mod processes;
 mod statement;
+mod trial;
 mod turn;
 
 use std::sync::Arc;

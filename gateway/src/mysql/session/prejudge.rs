@@ -5,24 +5,26 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use fairgate_config::Mode;
-use fairgate_scorer::{Growth, Kind, Syntax, Verdict, split_statements};
+use fairgate_scorer::{Growth, Kind, Syntax, Verdict};
 
 use super::Session;
 use super::probe::{Case, Measurement};
 use super::statement::{Form, Statement};
 use crate::admission::catalog::Catalog;
-use crate::admission::ruling::{Basis, Decision};
+use crate::admission::ruling::{Basis, DEAR_RUN, Decision, Finding, Hearing};
 use crate::admission::shape::{Shape, Standing, exact_key, qualified};
 use crate::admission::size;
 use crate::error::{self, Refusal};
 use crate::mysql::Stop;
-use crate::sql::arguments::{DynamicSql, dynamic_sql, prepared_name, used_database};
+use crate::sql::arguments::bare_call;
 use crate::sql::effects::{Action, Traits};
-use crate::sql::pins::Pins;
 use crate::tenant::Rule;
 
 /// An INSERT this long, with all its rows in its text, is part of a restore. Dump tools write about 1 MB.
 pub const RESTORE_BYTES: usize = 512 * 1024;
+
+/// The statement whose shape keeps the record of hidden work outside procedures.
+const HIDDEN_WORK: &[u8] = b"BEGIN NOT ATOMIC END";
 
 /// What layer 1 says of a command that may run.
 #[derive(Default)]
@@ -72,7 +74,10 @@ impl Session {
             Box::pin(self.judge_parts(statement, &catalog, &mut clearance)).await?;
         } else {
             self.enforce_size(shape, clearance.standing, &catalog).await?;
-            if clearance.standing.matters != Some(false) && self.is_judged(shape, is_allowed) {
+            let may_matter = clearance.standing.matters != Some(false)
+                || outgrows_its_tables(shape)
+                || hides_work(shape, clearance.standing);
+            if may_matter && self.is_judged(shape, is_allowed) {
                 Box::pin(self.judge_single(statement, &catalog, &mut clearance)).await?;
             }
         }
@@ -100,8 +105,8 @@ impl Session {
     }
 
     /// Even with layer 1 out of the way, jobs must be recognised to be exempt from the other layers.
-    fn is_judged(&self, shape: &Shape, is_allowed: bool) -> bool {
-        may_be_job(shape) || !is_allowed && self.tenant.limits.prejudge_mode != Mode::Off
+    pub(super) fn is_judged(&self, shape: &Shape, is_allowed: bool) -> bool {
+        shape.is_dump || rebuilds(shape) || !is_allowed && self.tenant.limits.prejudge_mode != Mode::Off
     }
 
     pub(super) fn check_size(&self, growth: &Growth, catalog: &Catalog) -> Result<(), Refusal> {
@@ -112,7 +117,7 @@ impl Session {
         }
     }
 
-    async fn enforce_size(
+    pub(super) async fn enforce_size(
         &mut self,
         shape: &Shape,
         standing: Standing,
@@ -143,7 +148,7 @@ impl Session {
             Subject { text: statement.sql, syntax: statement.syntax, database: database.as_ref() };
         let text;
         if matches!(statement.form, Form::Execute(_)) {
-            if !self.matters(&shape, subject, catalog).await {
+            if !hides_work(&shape, clearance.standing) && !self.matters(&shape, subject, catalog).await {
                 return Ok(());
             }
             // From here on it is the same statement as its text form, and shares that one's verdicts.
@@ -151,121 +156,105 @@ impl Session {
             subject.text = &text;
             shape = self.budget.shape_of(&text, subject.syntax, subject.database).await;
         }
-        let Some((decision, case)) = self.decide(&shape, subject, catalog).await? else { return Ok(()) };
-        match self.apply(decision, &shape, clearance)? {
-            None => clearance.is_job = true,
-            Some(predicted) => {
-                if !statement.shape.has_run() {
-                    clearance.predicted = clearance.predicted.max(predicted);
-                }
-                let may_measure = !self.pins.intersects(Pins::COUNTERS | Pins::NEXT_TRANSACTION);
-                let case =
-                    case.filter(|case| may_measure && shape.rulings.lock().wants_measuring(case.has_plan()));
-                clearance.measurement = case.map(|case| Box::new(Measurement::of(case, shape.clone())));
-                clearance.judged = Some(shape);
+        if let Some((finding, case)) = self.decide(&shape, subject, catalog).await? {
+            let Some(predicted) = self.apply(finding, &shape, clearance.standing, clearance)? else {
+                clearance.is_job = true;
+                return Ok(());
+            };
+            if !statement.shape.has_run() || clearance.is_throttled {
+                clearance.predicted = clearance.predicted.max(predicted);
             }
+            clearance.measurement = case.map(|case| Box::new(Measurement::of(case, shape.clone())));
+            clearance.judged = Some(shape.clone());
+        }
+        if hides_work(&shape, clearance.standing) {
+            let exact = exact_key(subject.text, 0);
+            self.judge_hidden(statement, &shape, subject, exact, catalog, clearance).await?;
         }
         Ok(())
     }
 
-    /// Judges every statement of a batch, or inside a PREPARE, against the tables as they are before any runs.
-    async fn judge_parts(
+    /// Judges work that only a run shows, by what its like has cost: calls of one procedure, or all other such
+    /// statements of the tenant. Neither new arguments nor a new fingerprint then make a clean record.
+    pub(super) async fn judge_hidden(
         &mut self,
-        statement: &Statement<'_>,
-        catalog: &Arc<Catalog>,
+        command: &Statement<'_>,
+        shape: &Shape,
+        subject: Subject<'_>,
+        exact: u128,
+        catalog: &Catalog,
         clearance: &mut Clearance,
     ) -> Result<(), Stop> {
-        let (syntax, mut database) = (statement.syntax, self.context.database.clone());
-        let parts = self.budget.read_tokens(statement.sql, move |sql| split_statements(sql, syntax)).await;
-        if parts.len() > 1 && !self.context.multi_statements {
-            // The server will refuse it.
-            return Ok(());
+        let call = (shape.kind == Kind::Call).then(|| bare_call(subject.text, subject.syntax)).flatten();
+        let kin = self
+            .budget
+            .shape_of(call.as_deref().unwrap_or(HIDDEN_WORK), subject.syntax, subject.database)
+            .await;
+        kin.standing(catalog, self.budget.revision.load(Relaxed));
+        let (finding, wants_measuring) = {
+            let mut rulings = kin.rulings.lock();
+            let finding = rulings
+                .find(|| exact, self.now)
+                .filter(|found| matches!(found.decision, Decision::Refuse(_)));
+            (finding.or_else(|| rulings.presume(shape.fingerprint, self.now)), rulings.wants_measuring(false))
+        };
+        if let Some(finding) = finding {
+            let predicted = self.apply(finding, shape, Standing::default(), clearance)?;
+            clearance.predicted = clearance.predicted.max(predicted.unwrap_or_default());
         }
-        let (mut has_job, mut has_other) = (false, false);
-        for (index, part) in parts.into_iter().enumerate() {
-            tokio::task::consume_budget().await;
-            let part = &statement.sql[part];
-            let inner = if statement.shape.effects.has(Traits::DYNAMIC) {
-                self.dynamic_text(part, index == 0).await?
-            } else {
-                None
-            };
-            let subject =
-                Subject { text: inner.as_deref().unwrap_or(part), syntax, database: database.as_ref() };
-            let shape = self.budget.shape_of(subject.text, syntax, subject.database).await;
-            let is_allowed = self.check_rule(&shape)?;
-            let mut is_job = false;
-            if shape.needs_catalog() {
-                let standing = shape.standing(catalog, self.budget.revision.load(Relaxed));
-                clearance.standing.runs_code |= standing.runs_code;
-                clearance.standing.leaves_state |= standing.leaves_state;
-                self.enforce_size(&shape, standing, catalog).await?;
-                if self.is_judged(&shape, is_allowed)
-                    && let Some((decision, _)) = self.decide(&shape, subject, catalog).await?
-                {
-                    is_job = self.apply(decision, &shape, clearance)?.is_none();
-                }
-            }
-            (has_job, has_other) =
-                (has_job || is_job, has_other || !is_job && !shape.effects.is_only_settings());
-            if shape.effects.action == Action::Use {
-                database = used_database(part, syntax).map(Arc::from).or(database);
-            }
+        if (wants_measuring || !command.shape.has_run()) && self.may_measure() {
+            let case = Case::hidden(self.budget.analyse(subject.text, subject.syntax).await, exact);
+            clearance.measurement = Some(Box::new(Measurement::of(case, kin.clone())));
         }
-        clearance.is_job = has_job && !has_other;
+        clearance.judged = Some(kin);
         Ok(())
-    }
-
-    /// The statement that PREPARE or EXECUTE IMMEDIATE stands for. A variable is read only for the first
-    /// statement of a command, since those before a later one may change it.
-    async fn dynamic_text(&mut self, sql: &[u8], is_first: bool) -> Result<Option<Vec<u8>>, Stop> {
-        let syntax = self.syntax;
-        match prepared_name(sql, syntax) {
-            Some((name, false)) => drop(self.prepared.named.remove(&name)),
-            Some((name, true)) if !self.prepared.named.contains_key(&name) => {
-                self.prepared.named.insert(name, self.budget.keep_statement()?);
-            }
-            _ => {}
-        }
-        Ok(match self.budget.read_tokens(sql, move |sql| dynamic_sql(sql, syntax)).await {
-            Some(DynamicSql::Text(text)) => Some(text),
-            Some(DynamicSql::Variable(name))
-                if is_first && matches!(self.tenant.limits.prejudge_mode, Mode::Enforce | Mode::Throttle) =>
-            {
-                self.user_variable(&name).await?
-            }
-            _ => None,
-        })
     }
 
     /// The predicted time of a statement that may run, or `None` for a job.
-    fn apply(
+    pub(super) fn apply(
         &self,
-        decision: Decision,
+        finding: Finding,
         shape: &Shape,
+        standing: Standing,
         clearance: &mut Clearance,
     ) -> Result<Option<Duration>, Refusal> {
-        match decision {
+        match finding.decision {
             Decision::Pass(predicted) => Ok(Some(predicted)),
             Decision::Job => Ok(None),
+            Decision::Refuse(_) if self.is_dump_by_tool(shape, standing) => Ok(None),
             Decision::Refuse(refusal) => {
                 let mode = if self.check_rule(shape)? { Mode::Off } else { self.tenant.limits.prejudge_mode };
                 clearance.is_throttled |= mode == Mode::Throttle;
-                self.budget.rule(mode, refusal).map(|()| Some(Duration::ZERO).filter(|_| !may_be_job(shape)))
+                self.budget.rule(mode, refusal).map(|()| Some(finding.predicted).filter(|_| !rebuilds(shape)))
             }
         }
     }
 
+    /// A dump tool may filter and sort as its user likes. mysqldump and mariadb-dump are known by a setting that
+    /// they make before each table, and mydumper by its character set.
+    fn is_dump_by_tool(&self, shape: &Shape, standing: Standing) -> bool {
+        let settings = &self.context.settings;
+        shape.is_dump
+            && standing.reads_base_tables
+            && !standing.calls_routines
+            && (settings.assigned("sql_quote_show_create").is_some()
+                || settings.assigned("character_set_client") == Some("'binary'"))
+    }
+
     /// Whether the statement's tables are big enough to break a limit.
-    async fn matters(&self, shape: &Shape, subject: Subject<'_>, catalog: &Catalog) -> bool {
+    pub(super) async fn matters(&self, shape: &Shape, subject: Subject<'_>, catalog: &Catalog) -> bool {
         let standing = shape.standing(catalog, self.budget.revision.load(Relaxed));
+        if outgrows_its_tables(shape) {
+            return true;
+        }
         if let Some(matters) = standing.matters {
             return matters;
         }
         let database = subject.database.map(|name| &**name);
-        // What stored code examines shows only when a run is measured.
-        let matters = standing.calls_routines
-            || !shape.tables.is_empty()
+        let may_read = !shape.tables.is_empty() || shape.effects.has(Traits::USES_TABLES);
+        // What stored code examines shows only when it runs.
+        let matters = standing.calls_routines && shape.kind != Kind::Call
+            || may_read
                 && self
                     .budget
                     .analyse(subject.text, subject.syntax)
@@ -275,32 +264,64 @@ impl Session {
         matters
     }
 
-    /// `None` if it does not matter. The case comes with a decision that was reached just now.
-    async fn decide(
+    /// `None` if it does not matter. The case comes with a finding that the run should be measured for.
+    pub(super) async fn decide(
         &mut self,
         shape: &Shape,
         subject: Subject<'_>,
         catalog: &Catalog,
-    ) -> Result<Option<(Decision, Option<Case>)>, Stop> {
+    ) -> Result<Option<(Finding, Option<Case>)>, Stop> {
         if !self.matters(shape, subject, catalog).await {
             return Ok(None);
         }
         let exact = || exact_key(subject.text, 0);
-        if let Some(decision) = shape.rulings.lock().find(exact, self.now) {
-            return Ok(Some((decision, None)));
+        if let Some(finding) = shape.rulings.lock().find(exact, self.now) {
+            return Ok(Some((finding, None)));
         }
-        let case = Box::pin(self.investigate(shape, subject, catalog)).await?;
-        let decision = match case.verdict(None, &self.tenant.limits) {
-            None => Decision::Pass(Duration::ZERO),
-            Some(verdict) => {
-                let basis = if case.is_complete { Basis::Estimate } else { Basis::Guess };
-                shape.rulings.lock().record(&verdict, shape.fingerprint, case.exact, basis, self.now)
-            }
-        };
-        Ok(Some((decision, Some(case))))
+        Box::pin(self.reach_finding(shape, subject, catalog)).await.map(Some)
     }
 
-    /// For EXPLAIN SCORE: the verdict that a run would get now, with the decision in force if that differs.
+    async fn reach_finding(
+        &mut self,
+        shape: &Shape,
+        subject: Subject<'_>,
+        catalog: &Catalog,
+    ) -> Result<(Finding, Option<Case>), Stop> {
+        let case = self.investigate(shape, subject, catalog).await?;
+        let Some(estimate) = case.verdict(None, &self.tenant.limits) else {
+            return Ok((Finding::pass(Duration::ZERO), None));
+        };
+        let standing = shape.standing(catalog, self.budget.revision.load(Relaxed));
+        // A statement that runs whatever the verdict is measured instead.
+        let is_enforced = self.tenant.limits.prejudge_mode == Mode::Enforce
+            && !self.check_rule(shape)?
+            && !self.is_dump_by_tool(shape, standing);
+        let hearing = {
+            let mut rulings = shape.rulings.lock();
+            if case.has_plan() && is_enforced && self.may_measure() {
+                rulings.hearing(&estimate, shape.has_run(), self.now)
+            } else if !case.has_plan()
+                && let Some(finding) = rulings.presume(shape.fingerprint, self.now)
+            {
+                return Ok((finding, None));
+            } else {
+                Hearing::None
+            }
+        };
+        let tried = match hearing {
+            Hearing::None => None,
+            Hearing::Waived => return Ok((Finding::pass(shape.predicted()), Some(case))),
+            Hearing::Short | Hearing::Full => self.try_out(shape, &case, &estimate, hearing).await?,
+        };
+        let basis = if case.is_complete { Basis::Estimate } else { Basis::Guess };
+        let (verdict, basis) = tried.unwrap_or((estimate, basis));
+        let mut rulings = shape.rulings.lock();
+        let decision = rulings.record(&verdict, shape.fingerprint, case.exact, basis, self.now);
+        let is_measured = self.may_measure() && rulings.wants_measuring(case.has_plan());
+        Ok((Finding { decision, predicted: verdict.predicted }, is_measured.then_some(case)))
+    }
+
+    /// For EXPLAIN SCORE: the estimate, with the decision in force if that differs.
     pub(super) async fn assess(
         &mut self,
         shape: &Shape,
@@ -309,17 +330,37 @@ impl Session {
     ) -> Result<(Verdict, Decision), Stop> {
         let matters = self.matters(shape, subject, catalog).await;
         let case = self.investigate(shape, subject, catalog).await?;
-        let verdict = case.verdict(None, &self.tenant.limits).ok_or_else(|| case.failure())?;
-        let in_force = shape.rulings.lock().find(|| case.exact, self.now);
-        let decision = match in_force {
-            Some(refusal @ Decision::Refuse(_)) => refusal,
-            _ if matters => Decision::of(&verdict, shape.fingerprint, Basis::Estimate),
-            _ => Decision::Pass(verdict.predicted),
+        let mut verdict = case.verdict(None, &self.tenant.limits).ok_or_else(|| case.failure())?;
+        let in_force = shape.rulings.lock().find(|| case.exact, self.now).map(|finding| finding.decision);
+        let estimated = Decision::of(&verdict, shape.fingerprint, Basis::Estimate);
+        let decision = match (in_force, estimated) {
+            (Some(refusal @ Decision::Refuse(_)), _) => refusal,
+            (Some(pass @ Decision::Pass(_)), Decision::Refuse(_)) => {
+                verdict.reasons.push("passes all the same, going by its runs".to_owned());
+                pass
+            }
+            _ if !matters => Decision::Pass(verdict.predicted),
+            (in_force, estimated) => {
+                if in_force.is_none() && verdict.is_doubtful {
+                    verdict.reasons.push("the estimate is in doubt, so a trial will decide".to_owned());
+                }
+                estimated
+            }
         };
         Ok((verdict, decision))
     }
 }
 
-fn may_be_job(shape: &Shape) -> bool {
-    shape.is_dump || matches!(shape.kind, Kind::Alter | Kind::CreateIndex | Kind::Maintenance)
+/// Whether it runs statements that are not in its text, and that no trial may run.
+pub(super) fn hides_work(shape: &Shape, standing: Standing) -> bool {
+    shape.effects.has(Traits::OPAQUE) || standing.calls_routines && standing.leaves_state
+}
+
+/// Whether it has been too slow for the sizes of its tables to be believed.
+fn outgrows_its_tables(shape: &Shape) -> bool {
+    shape.predicted() > DEAR_RUN && matches!(shape.kind, Kind::Select | Kind::Update | Kind::Delete)
+}
+
+fn rebuilds(shape: &Shape) -> bool {
+    matches!(shape.kind, Kind::Alter | Kind::CreateIndex | Kind::Maintenance)
 }

@@ -70,7 +70,7 @@ pub struct PreparedStatements {
     last_id: u32,
     cursors: u32,
     /// Those of SQL-level PREPARE, by name.
-    pub named: HashMap<String, OwnedSemaphorePermit>,
+    pub named: HashMap<String, super::parts::Named>,
     /// What was replaced in their text.
     pub replacements: Replacements,
 }

@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use fairgate_config::Limits;
 use fairgate_scorer::{
-    Analysis, Evidence, Kind, Measured, Table, TableName, Verdict, explain_statement, judge,
+    Analysis, Evidence, Flavor, Kind, Measured, Outcome, Table, TableName, Verdict, judge, judge_unfinished,
+    lacks_semijoins, reading_part,
 };
 
 use super::Session;
@@ -20,12 +21,13 @@ use super::prejudge::Subject;
 use crate::admission::catalog::Catalog;
 use crate::admission::ruling::Basis;
 use crate::admission::shape::{Shape, exact_key, qualified};
-use crate::backend::Reply;
+use crate::backend::{BackendError, Connection, Reply};
 use crate::mysql::Stop;
 use crate::pool::{Need, Slot};
 use crate::protocol::response::Expect;
+use crate::protocol::rows::Row;
 use crate::protocol::{ErrorPacket, Status, command};
-use crate::sql::effects::Traits;
+use crate::sql::effects::{Effects, Traits};
 use crate::sql::pins::Pins;
 
 pub const PROBE_TIME: Duration = Duration::from_secs(1);
@@ -35,11 +37,13 @@ pub const MAX_TABLES: usize = 128;
 
 /// Errors that the statement itself will get too: no access, no database, no such table, column or function.
 const DOOMED: [u16; 10] = [1044, 1046, 1049, 1052, 1054, 1109, 1142, 1143, 1146, 1305];
+const UNKNOWN_COLUMN: u16 = 1054;
 /// A deadlock or a lock time-out, which may have rolled back the client's transaction.
 const LOCK_FAILURES: [u16; 2] = [1205, 1213];
 
 const COUNTERS: &str = "SHOW SESSION STATUS WHERE Variable_name IN ('Handler_read_first', 'Handler_read_key', \
-    'Handler_read_next', 'Handler_read_prev', 'Handler_read_rnd_next', 'Sort_range', 'Sort_scan')";
+    'Handler_read_next', 'Handler_read_prev', 'Handler_read_rnd_next', 'Handler_icp_attempts', \
+    'Handler_icp_match', 'Sort_rows')";
 
 /// The counters include the calls that position a scan and find its end.
 const READS_WITHOUT_A_ROW: u64 = 3;
@@ -50,25 +54,94 @@ pub struct Case {
     /// By the names in the statement.
     pub tables: HashMap<TableName, Arc<Table>>,
     pub plan: Option<Result<String, ErrorPacket>>,
+    /// How the plan was had, which is also how a trial can be.
+    pub probe: Option<Probe>,
     pub exact: u128,
     /// Whether the server gave all that it can.
     pub is_complete: bool,
 }
 
+/// The reading part of a statement, and the way to ask the server about it.
+pub struct Probe {
+    pub select: Vec<u8>,
+    /// The variable that makes the server plan it like the whole statement.
+    pub setting: Option<&'static str>,
+    is_aside: bool,
+    /// Stored functions run during EXPLAIN too, and must not write.
+    pub calls_routines: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Question {
+    Plan,
+    /// What it reads within this time.
+    Trial(Duration),
+}
+
+/// What a connection has done since it was opened.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Counters {
+    read: u64,
+    sorted: u64,
+}
+
+impl Counters {
+    pub async fn of(connection: &mut Connection) -> Result<Self, BackendError> {
+        let (mut counters, mut counted_twice) = (Self::default(), 0);
+        for row in connection.query(COUNTERS).await?.rows {
+            *match &*row.text(0) {
+                "Sort_rows" => &mut counters.sorted,
+                "Handler_icp_match" => &mut counted_twice,
+                _ => &mut counters.read,
+            } += row.number(1).unwrap_or(0);
+        }
+        Ok(Self { read: counters.read.saturating_sub(counted_twice), ..counters })
+    }
+
+    pub fn since(self, before: Self, work: Duration) -> Measured {
+        Measured {
+            rows_examined: self.read.saturating_sub(before.read + READS_WITHOUT_A_ROW),
+            rows_sorted: self.sorted.saturating_sub(before.sorted),
+            work,
+        }
+    }
+}
+
 impl Case {
+    /// For a statement whose work shows only when it is measured.
+    pub fn hidden(analysis: Analysis, exact: u128) -> Self {
+        Self { analysis, tables: HashMap::new(), plan: None, probe: None, exact, is_complete: false }
+    }
+
     pub fn has_plan(&self) -> bool {
         matches!(self.plan, Some(Ok(_)))
     }
 
     /// `None` if the server is going to refuse the statement, with a better message.
     pub fn verdict(&self, measured: Option<Measured>, limits: &Limits) -> Option<Verdict> {
+        let mut verdict = self.weigh(measured, |evidence| judge(&self.analysis, evidence, limits))?;
+        let calls_routines = self.probe.as_ref().is_some_and(|probe| probe.calls_routines);
+        verdict.is_doubtful |= calls_routines && measured.is_none() && verdict.outcome == Outcome::Pass;
+        // Without a plan, nothing says that a run stands for those with other values.
+        verdict.value_dependent |= measured.is_some() && !self.has_plan();
+        Some(verdict)
+    }
+
+    /// The refusal that a stopped trial justifies, with whether it is proven.
+    pub fn unfinished(&self, so_far: Measured, limits: &Limits) -> Option<(Verdict, bool)> {
+        self.weigh(Some(so_far), |evidence| judge_unfinished(&self.analysis, evidence, limits))?
+    }
+
+    fn weigh<T>(&self, measured: Option<Measured>, judge: impl FnOnce(&Evidence) -> T) -> Option<T> {
         let plan = match &self.plan {
+            // A subquery of SHOW may use the columns of the listing, which the probe lacks.
+            Some(Err(error)) if error.code == UNKNOWN_COLUMN && self.analysis.kind == Kind::Other => None,
             Some(Err(error)) if DOOMED.contains(&error.code) => return None,
             Some(Ok(plan)) => Some(plan.as_str()),
             _ => None,
         };
         let tables = |name: &TableName| self.tables.get(name).map(|table| &**table);
-        Some(judge(&self.analysis, &Evidence { tables: &tables, plan, measured }, limits))
+        Some(judge(&Evidence { tables: &tables, plan, measured }))
     }
 
     pub fn tables_asked_for(&self, limits: &Limits) -> Vec<TableName> {
@@ -91,13 +164,12 @@ impl Case {
 pub struct Measurement {
     case: Case,
     shape: Arc<Shape>,
-    /// Rows read and sorts done on the connection before the run.
-    before: (u64, u64),
+    before: Counters,
 }
 
 impl Measurement {
     pub fn of(case: Case, shape: Arc<Shape>) -> Self {
-        Self { case, shape, before: (0, 0) }
+        Self { case, shape, before: Counters::default() }
     }
 }
 
@@ -112,16 +184,16 @@ impl Session {
         let analysis = self.budget.analyse(subject.text, syntax).await;
         let mut tables = HashMap::new();
         self.describe(analysis.tables.clone(), subject, catalog, &mut tables).await;
-        let mut case =
-            Case { analysis, tables, plan: None, exact: exact_key(subject.text, 0), is_complete: true };
-        let Some(explain) =
-            self.budget.read_tokens(subject.text, move |sql| explain_statement(sql, syntax)).await
-        else {
+        let exact = exact_key(subject.text, 0);
+        let mut case = Case { analysis, tables, plan: None, probe: None, exact, is_complete: true };
+        let read =
+            move |sql: &[u8]| reading_part(sql, syntax).map(|select| (Effects::of(&select, syntax), select));
+        let Some((effects, select)) = self.budget.read_tokens(subject.text, read).await else {
             return Ok(case);
         };
         let standing = shape.standing(catalog, self.budget.revision.load(Relaxed));
-        let has_side_effects = !shape.effects.pins.is_empty() && shape.effects.pins != Pins::TEMPORARY_TABLE
-            || shape.effects.has(Traits::WAITS | Traits::RELEASES_LOCK | Traits::SETS_INSERT_ID)
+        let has_side_effects = !effects.pins.is_empty()
+            || effects.has(Traits::WAITS | Traits::RELEASES_LOCK | Traits::SETS_INSERT_ID)
             || standing.calls_routines && standing.leaves_state;
         if has_side_effects {
             return Ok(case);
@@ -136,16 +208,19 @@ impl Session {
         let needs_own_connection = self.pins.contains(Pins::TABLE_LOCK)
             || self.pins.intersects(Pins::LASTING) && case.tables.len() < case.analysis.tables.len();
         let parses_alike = subject.database == self.context.database.as_ref() && syntax == self.syntax;
-        let reply = match (disturbs_own_connection, needs_own_connection) {
-            _ if !parses_alike => None,
-            (true, true) => None,
-            (true, false) => self.ask_aside(shape, &explain, standing.calls_routines).await,
-            (false, _) => Some(self.ask(shape, &explain, standing.calls_routines).await?),
-        };
-        if let Some(reply) = reply {
-            self.budget.metrics.probes.inc();
-            case.plan =
-                Some(reply.into_rows().map(|rows| rows.first().map_or(String::new(), |row| row.text(0))));
+        if parses_alike && !(disturbs_own_connection && needs_own_connection) {
+            let probe = Probe {
+                select,
+                setting: lacks_semijoins(subject.text, syntax).then_some("optimizer_switch = 'semijoin=off'"),
+                is_aside: disturbs_own_connection,
+                calls_routines: standing.calls_routines,
+            };
+            if let Some((reply, _)) = self.put_question(shape, &probe, Question::Plan).await? {
+                self.budget.metrics.probes.inc();
+                case.plan =
+                    Some(reply.into_rows().map(|rows| rows.first().map_or(String::new(), |row| row.text(0))));
+                case.probe = case.has_plan().then_some(probe);
+            }
         }
         // The plan of a view names the tables behind it, and advice needs their indexes.
         let behind_views = case
@@ -175,15 +250,34 @@ impl Session {
         }
     }
 
+    /// The server's reply, with what a trial read. `None` if there is no connection to ask on.
+    pub(super) async fn put_question(
+        &mut self,
+        shape: &Shape,
+        probe: &Probe,
+        question: Question,
+    ) -> Result<Option<(Reply, Measured)>, Stop> {
+        if probe.is_aside {
+            Ok(self.ask_aside(shape, probe, question).await)
+        } else {
+            self.ask(shape, probe, question).await.map(Some)
+        }
+    }
+
     /// Asks on a second connection, if one is free, while the session's own is set aside.
-    async fn ask_aside(&mut self, shape: &Shape, sql: &[u8], read_only: bool) -> Option<Reply> {
+    async fn ask_aside(
+        &mut self,
+        shape: &Shape,
+        probe: &Probe,
+        question: Question,
+    ) -> Option<(Reply, Measured)> {
         let slot =
             Slot::spare(&self.gateway.pool, self.budget.id, self.tenant.limits.max_backend_connections)?;
         let spare = self.connect(slot, Need::Usual).await.ok().filter(|spare| spare.is_in(&self.context))?;
         // A pin keeps the spare connection through the wait for the time sum, and keeps that wait brief.
         let pins = std::mem::replace(&mut self.pins, Pins::NAMED_LOCK);
         let own = (self.lease.replace(spare), pins, self.status, std::mem::take(&mut self.leftovers));
-        let reply = self.ask(shape, sql, read_only).await;
+        let reply = self.ask(shape, probe, question).await;
         if let Some(spare) = &mut self.lease {
             spare.is_dirty |= reply.is_err();
         }
@@ -192,8 +286,15 @@ impl Session {
     }
 
     /// Runs one statement that holds the client's text, for a limited time, and leaves no trace of it.
-    async fn ask(&mut self, shape: &Shape, sql: &[u8], read_only: bool) -> Result<Reply, Stop> {
-        let mut ticket = self.wait_for_time_sum(PROBE_WEIGHT).await?;
+    async fn ask(
+        &mut self,
+        shape: &Shape,
+        probe: &Probe,
+        question: Question,
+    ) -> Result<(Reply, Measured), Stop> {
+        let (sql, read_only) = (&probe.select, probe.calls_routines);
+        let weight = if let Question::Trial(time) = question { time } else { PROBE_WEIGHT };
+        let mut ticket = self.wait_for_time_sum(weight).await?;
         self.borrow(Need::Usual).await?;
         self.save_leftovers().await?;
         let (was_in_transaction, now) = (self.pins.contains(Pins::TRANSACTION), self.now);
@@ -209,11 +310,15 @@ impl Session {
             lease.put_command(command::SET_OPTION, &[1, 0]);
             lease.read().await?;
         }
-        lease.put_query(sql);
         ticket.start(lease.thread(), false, now);
-        let reply = self.read_or_stop(Expect::Results, PROBE_TIME).await?;
+        let (reply, mut measured) = match question {
+            Question::Plan => (self.explain(probe).await?, Measured::default()),
+            Question::Trial(time) => self.run_for(probe, time).await?,
+        };
         let limits = &self.tenant.limits;
-        self.budget.record_work(shape, ticket.finish(limits, self.now), limits, self.now);
+        let work = ticket.finish(limits, self.now);
+        measured.work = measured.work.min(work);
+        self.budget.record_work(shape, work, limits, self.now);
         let lease = self.held()?;
         if is_guarded {
             lease.put_command(command::SET_OPTION, &[0, 0]);
@@ -227,8 +332,26 @@ impl Session {
             Some(error) if was_in_transaction && LOCK_FAILURES.contains(&error.code) => {
                 Err(Stop::Failed(error.clone()))
             }
-            _ => Ok(reply),
+            _ => Ok((reply, measured)),
         }
+    }
+
+    async fn explain(&mut self, probe: &Probe) -> Result<Reply, Stop> {
+        let prefix = probe.setting.map(|setting| format!("SET STATEMENT {setting} FOR ")).unwrap_or_default();
+        let sql = [prefix.as_bytes(), b"EXPLAIN FORMAT=JSON ", &probe.select].concat();
+        self.held()?.put_query(&sql);
+        let reply = self.read_or_stop(Expect::Results, PROBE_TIME).await?;
+        let is_second_format =
+            |row: &Row| row.text(0).trim_start_matches(['{', ' ', '\n']).starts_with("\"query\":");
+        if self.syntax.flavor != Flavor::MySql || !reply.rows.first().is_some_and(is_second_format) {
+            return Ok(reply);
+        }
+        let lease = self.held()?;
+        lease.query("SET explain_json_format_version = 1").await?;
+        lease.put_query(&sql);
+        let reply = self.read_or_stop(Expect::Results, PROBE_TIME).await?;
+        self.held()?.query("SET explain_json_format_version = 2").await?;
+        Ok(reply)
     }
 
     /// The first 64 KiB of a user variable, named as in SQL.
@@ -240,14 +363,15 @@ impl Session {
         Ok(reply.rows.first().and_then(|row| row.bytes(0)).map(<[u8]>::to_vec))
     }
 
-    async fn read_counters(&mut self) -> Result<(u64, u64), Stop> {
+    /// Whether the counters can be read, and without the client noticing.
+    pub(super) fn may_measure(&self) -> bool {
+        !self.pins.intersects(Pins::COUNTERS | Pins::NEXT_TRANSACTION)
+            && self.context.settings.select_limit > 100
+    }
+
+    async fn read_counters(&mut self) -> Result<Counters, Stop> {
         self.save_leftovers().await?;
-        let (mut rows_read, mut sorts) = (0, 0);
-        for row in self.held()?.query(COUNTERS).await?.rows {
-            *if row.text(0).starts_with("Sort") { &mut sorts } else { &mut rows_read } +=
-                row.number(1).unwrap_or(0);
-        }
-        Ok((rows_read, sorts))
+        Ok(Counters::of(self.held()?).await?)
     }
 
     pub(super) async fn start_measuring(&mut self, measurement: &mut Measurement) -> Result<(), Stop> {
@@ -263,20 +387,10 @@ impl Session {
     ) -> Result<(), Stop> {
         let Measurement { case, shape, before } = measurement;
         self.flush().await?;
-        let after = self.read_counters().await?;
-        let limits = &self.tenant.limits;
-        let rows_examined = after.0.saturating_sub(before.0 + READS_WITHOUT_A_ROW);
-        // The server counts only the rows that leave a sort, so how many went in is still the plan's word.
-        let planned = case.verdict(None, limits).map_or(0, |verdict| verdict.rows_sorted);
-        let rows_sorted = if after.1 > before.1 { planned.min(rows_examined) } else { 0 };
-        if let Some(verdict) = case.verdict(Some(Measured { rows_examined, rows_sorted, work }), limits) {
-            shape.rulings.lock().record(
-                &verdict,
-                shape.fingerprint,
-                case.exact,
-                Basis::Measurement,
-                self.now,
-            );
+        let measured = self.read_counters().await?.since(before, work);
+        if let Some(verdict) = case.verdict(Some(measured), &self.tenant.limits) {
+            let fingerprint = case.analysis.fingerprint;
+            shape.rulings.lock().record(&verdict, fingerprint, case.exact, Basis::Measurement, self.now);
         }
         Ok(())
     }

@@ -24,6 +24,55 @@ fn dumps_and_big_alters_are_judged_to_be_jobs() {
 }
 
 #[test]
+fn a_dumps_look_excuses_no_filter_aggregate_or_sort() {
+    let shop = Shop::with(&[SMALL, &["max_sort_rows=1000"]].concat());
+    shop.root().run("CREATE VIEW sums AS SELECT total, SUM(id) AS sum FROM orders GROUP BY total");
+    let mut client = shop.client();
+    for (rest, code) in [
+        ("* FROM orders WHERE note = 'x'", 13017),
+        ("* FROM orders WHERE id > 0 AND note LIKE '%x'", 13017),
+        ("SUM(total) FROM orders", 13001),
+        ("MD5(note) FROM orders", 13001),
+        ("DISTINCT note FROM orders", 13001),
+        ("* FROM orders ORDER BY note LIMIT 1", 13001),
+        ("* FROM orders LIMIT 19990, 10", 13001),
+        ("* FROM sums", 13001),
+    ] {
+        assert_eq!(client.error(format!("SELECT /*!40001 SQL_NO_CACHE */ {rest}")).code, code, "{rest}");
+    }
+}
+
+#[test]
+fn a_dump_tool_may_filter_and_sort() {
+    let shop = Shop::with(SMALL);
+    for (options, rows) in [
+        (&["--where=total = 7"][..], ORDERS / 100),
+        (&["--where=note LIKE '%77'", "--single-transaction", "--compact"], ORDERS / 100),
+        (&["--where=1 ORDER BY note LIMIT 5", "--skip-lock-tables", "--no-create-info"], 5),
+        (&["--order-by-primary"], ORDERS),
+    ] {
+        let mut tool = shop.login.mariadb_tool("mariadb-dump");
+        let dump = run(tool.args(["--no-tablespaces", "--ignore-table=shop.t"]).args(options), "").success();
+        assert_eq!(dump.matches(",'note ").count() as u64, rows, "{options:?}");
+    }
+}
+
+#[test]
+fn a_dump_may_come_in_ranges_of_its_key() {
+    let shop = Shop::with(SMALL);
+    let mut client = shop.client();
+    let mut rows = |filter: &str| {
+        client
+            .run(format!("SELECT /*!40001 SQL_NO_CACHE */ * FROM `shop`.`orders` WHERE {filter}"))
+            .rows
+            .len()
+    };
+    assert_eq!(rows("`id` IS NULL OR (`id` >= 1 AND `id` < 8001)"), 8000);
+    assert_eq!(rows("(8001 <= `id` AND `id` <= 20000) ORDER BY `id`"), 12_000);
+    assert_eq!(rows("(`id` = 1 OR (1 < `id` AND `id` <= 5000))"), 5000);
+}
+
+#[test]
 fn a_dump_and_its_restore_pass_the_row_limits_at_scale() {
     let shop = Shop::with_orders(sized(ORDERS, 2_000_000), sized(SMALL, &[]));
     let checksum = || shop.root().lines("CHECKSUM TABLE t, orders");

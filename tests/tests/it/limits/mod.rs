@@ -1,6 +1,8 @@
 //! Every limit of a plan, and the error that enforces it.
 
 mod bans;
+mod corrections;
+mod hidden;
 mod jobs;
 mod prejudge;
 mod rates;

@@ -6,10 +6,7 @@ use std::time::Duration;
 use fairgate_tests::wire::{Capability, Execute, Param};
 use fairgate_tests::{Client, Protocol, Stack};
 
-use super::shop::{ORDERS, Shop, assert_refusal};
-
-const UNINDEXED: &str = "SELECT id FROM orders WHERE note = 'note 77'";
-const FEW_UNINDEXED_ROWS: &str = "max_unindexed_rows=1000";
+use super::shop::{FEW_UNINDEXED_ROWS, ORDERS, Shop, UNINDEXED, assert_refusal};
 
 /// The CREATE INDEX in a message: up to the parenthesis that closes its column list.
 fn advised_index(message: &str) -> &str {
@@ -70,7 +67,9 @@ fn a_filter_without_an_index_may_examine_only_so_many_rows() {
 
 #[test]
 fn a_sort_without_an_index_may_take_only_so_many_rows() {
-    assert_limit(&["max_sort_rows=1000"], "SELECT * FROM orders WHERE id > 10 ORDER BY note", 13007);
+    // A sort that proves quick would be excused.
+    let limits = ["max_sort_rows=1000", "slow_threshold=1ms", "slow_quota_mode=off"];
+    assert_limit(&limits, "SELECT * FROM orders WHERE id > 10 ORDER BY note", 13007);
 }
 
 #[test]
@@ -102,23 +101,6 @@ fn the_type_of_a_literal_decides_whether_an_index_is_usable() {
     shop.root().run("CREATE INDEX by_note ON orders (note)");
     assert_eq!(shop.client().line(UNINDEXED), "77");
     shop.assert_refuses("SELECT total FROM orders WHERE note = 77", 13017);
-}
-
-#[test]
-fn a_client_cannot_hide_a_scan_or_switch_the_limit_off() {
-    let shop = Shop::with(&[FEW_UNINDEXED_ROWS]);
-    shop.root().run("CREATE VIEW every_order AS SELECT * FROM orders");
-    let mut client = shop.login.with(Capability::CLIENT_MULTI_STATEMENTS).connect();
-    client.run("SET sql_big_selects = 1, max_join_size = DEFAULT");
-    for sql in [
-        format!("SELECT 1; {UNINDEXED}"),
-        format!("/*!40101 {UNINDEXED} */"),
-        format!(r#"PREPARE hidden FROM "{UNINDEXED}"; EXECUTE hidden"#),
-        format!("SELECT ({UNINDEXED})"),
-        UNINDEXED.replace("orders", "every_order"),
-    ] {
-        assert_eq!(client.error(&sql).code, 13017, "{sql}");
-    }
 }
 
 #[test]
@@ -199,15 +181,6 @@ fn a_batch_is_judged_in_the_database_that_it_selects() {
     let shop = Shop::with(&[FEW_UNINDEXED_ROWS]);
     let mut client = shop.login.database(None).with(Capability::CLIENT_MULTI_STATEMENTS).connect();
     assert_eq!(client.error(format!("USE shop; {UNINDEXED}")).code, 13017);
-}
-
-#[test]
-fn a_procedure_is_judged_by_what_it_was_measured_to_cost() {
-    let shop = Shop::with(&["max_select_rows=10000", "slow_quota_mode=off"]);
-    shop.root().run("CREATE PROCEDURE scan() SELECT MAX(MD5(REPEAT(note, 1000))) FROM orders");
-    let mut client = shop.client();
-    let outcomes = [(); 3].map(|()| client.query("CALL scan()").err().and_then(|error| error.code()));
-    assert_eq!(outcomes, [None, None, Some(13001)]);
 }
 
 #[test]

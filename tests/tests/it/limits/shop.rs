@@ -6,6 +6,9 @@ use fairgate_tests::{Client, Gateway, Login, Protocol, Server, Stack};
 /// The rows of `orders`. Tests scale their limits down to well under it.
 pub const ORDERS: u64 = 20_000;
 
+pub const UNINDEXED: &str = "SELECT id FROM orders WHERE note = 'note 77'";
+pub const FEW_UNINDEXED_ROWS: &str = "max_unindexed_rows=1000";
+
 /// The tenant `shop`, with the tables `t` and `orders`, and a neighbour on the default plan.
 pub struct Shop {
     pub login: Login,
@@ -73,6 +76,11 @@ impl Shop {
         }
         assert_eq!(contents(), before);
     }
+}
+
+/// The code of the error that `sql` gets, if any.
+pub fn code(client: &mut Client, sql: impl AsRef<[u8]>) -> Option<u16> {
+    client.query(sql).err().map(|error| error.server().code)
 }
 
 #[track_caller]

@@ -32,13 +32,14 @@ fn foretells_what_the_gateway_does_once_it_enforces() {
         let scored = client.run(format!("EXPLAIN SCORE {sql}"));
         let [first, second] = [(); 2].map(|()| client.query(sql).err().map(|error| error.server().code));
         refusals += u64::from(first.is_some());
-        // What shows only in a run is refused the second time, and only a slow log can foretell that.
-        for (section, code) in sections.iter().zip([first.or(second), first]) {
+        // Only a slow log can foretell what shows in a trial or a run.
+        let by_plan = first.filter(|_| scored.field("verdict") == "refuse");
+        for (section, code) in sections.iter().zip([first.or(second), by_plan]) {
             let findings = section["findings"].as_array().unwrap();
             let found = findings.iter().find(|finding| finding["fingerprint"] == scored.field("fingerprint"));
             let found = found.unwrap_or(&Value::Null);
             assert_eq!(found["code"], json!(code), "{sql}: {section:#}");
-            if first.is_some() {
+            if first.is_some() && !scored.field("reasons").contains("trial") {
                 assert_eq!(
                     (found["score"].to_string(), &found["basis"]),
                     (scored.field("score"), &json!("plan"))

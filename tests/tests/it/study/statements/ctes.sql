@@ -1,0 +1,17 @@
+USE shop;
+WITH recent AS (SELECT * FROM orders WHERE created > '2023-12-28') SELECT status, COUNT(*) FROM recent GROUP BY status;
+WITH spend AS (SELECT customer_id, SUM(total) AS sum FROM orders GROUP BY customer_id) SELECT MAX(sum) FROM spend;
+WITH unused AS (SELECT * FROM orders WHERE note = 'x') SELECT name FROM categories;
+WITH gifts AS (SELECT id FROM orders WHERE note = 'gift wrap, please') SELECT SUM(price) FROM gifts JOIN order_items i ON i.order_id = gifts.id;
+WITH RECURSIVE tree AS (SELECT id FROM categories WHERE id = 2 UNION ALL SELECT c.id FROM categories c JOIN tree ON c.parent_id = tree.id) SELECT COUNT(*) FROM tree JOIN products p ON p.category_id = tree.id;
+USE blog;
+WITH RECURSIVE thread AS (SELECT id FROM comments WHERE id = 500 UNION ALL SELECT c.id FROM comments c JOIN thread t ON c.parent_id = t.id) SELECT * FROM thread;
+WITH RECURSIVE thread AS (SELECT id, 0 AS depth FROM comments WHERE parent_id = 0 UNION ALL SELECT c.id, depth + 1 FROM comments c JOIN thread t ON c.parent_id = t.id) SELECT MAX(depth) FROM thread;
+WITH ranked AS (SELECT id, ROW_NUMBER() OVER (PARTITION BY post_id ORDER BY karma DESC) AS place FROM comments) SELECT COUNT(*) FROM ranked WHERE place = 1;
+USE saas;
+WITH RECURSIVE below AS (SELECT id FROM folders WHERE id = 1 UNION ALL SELECT f.id FROM folders f JOIN below b ON f.parent_id = b.id) SELECT COUNT(*) FROM below;
+WITH RECURSIVE below AS (SELECT id, name FROM folders WHERE id = {0.1} UNION ALL SELECT f.id, f.name FROM folders f JOIN below b ON f.parent_id = b.id) SELECT name FROM below;
+WITH RECURSIVE above AS (SELECT id, parent_id FROM folders WHERE id = {3.9} UNION ALL SELECT f.id, f.parent_id FROM folders f JOIN above a ON f.id = a.parent_id) SELECT id FROM above;
+WITH RECURSIVE days AS (SELECT DATE('2024-03-01') AS day UNION ALL SELECT day + INTERVAL 1 DAY FROM days WHERE day < '2024-03-31') SELECT day FROM days;
+WITH RECURSIVE doubling AS (SELECT 1 AS n UNION ALL SELECT n * 2 + b.bit FROM doubling, (SELECT 0 AS bit UNION SELECT 1) b WHERE n < {4}) SELECT COUNT(*) FROM doubling;
+WITH a AS (SELECT id FROM accounts WHERE name = 'account 400'), m AS (SELECT members.id FROM members JOIN a ON a.id = account_id) SELECT COUNT(*) FROM m;

@@ -1,0 +1,21 @@
+-- An index exists, but the literal's type or an expression may keep it from being used.
+USE shop;
+SELECT total FROM orders WHERE reference = '7000500';
+SELECT total FROM orders WHERE reference = 7000500;
+SELECT total FROM orders WHERE reference IN (7000501, 7000502);
+SELECT name FROM customers WHERE phone = 5550000042;
+SELECT total FROM orders WHERE customer_id = '{1.1}';
+SELECT title FROM products WHERE sku = 100007;
+SELECT SUM(total) FROM orders WHERE DATE(created) = '2023-05-05';
+SELECT name FROM customers WHERE LOWER(email) = 'user9@mail.example';
+SELECT note FROM orders WHERE id + 1 = 500;
+SELECT note FROM orders WHERE id = 499 + 1;
+USE blog;
+SELECT body FROM comments WHERE approved = 0 AND karma > 400;
+SELECT title FROM posts WHERE YEAR(published) = 2020 AND MONTH(published) = 2 AND views > 50000;
+SELECT title FROM posts WHERE CONCAT(slug, '') = 'post-5';
+USE saas;
+SELECT email FROM members WHERE external_id = 900077;
+SELECT cents FROM invoices WHERE number = 20000009;
+SELECT kind FROM events WHERE UNIX_TIMESTAMP(at) BETWEEN 1717200000 AND 1717203600;
+SELECT kind FROM events WHERE at BETWEEN FROM_UNIXTIME(1717200000) AND FROM_UNIXTIME(1717203600);
