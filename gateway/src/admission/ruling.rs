@@ -314,3 +314,7 @@ fn refusal(breach: &Breach, verdict: &Verdict, fingerprint: u64, basis: Basis) -
     })
     .measured(limit, breach.allowed, breach.found)
 }
+
+#[cfg(test)]
+#[path = "ruling_tests.rs"]
+mod tests;

@@ -358,7 +358,9 @@ pub(super) fn hides_work(shape: &Shape, standing: Standing) -> bool {
 
 /// Whether it has been too slow for the sizes of its tables to be believed.
 fn outgrows_its_tables(shape: &Shape) -> bool {
-    shape.predicted() > DEAR_RUN && matches!(shape.kind, Kind::Select | Kind::Update | Kind::Delete)
+    shape.predicted() > DEAR_RUN
+        && !shape.tables.is_empty()
+        && matches!(shape.kind, Kind::Select | Kind::Update | Kind::Delete)
 }
 
 fn rebuilds(shape: &Shape) -> bool {
