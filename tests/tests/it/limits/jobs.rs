@@ -55,6 +55,11 @@ fn a_dump_tool_may_filter_and_sort() {
         let dump = run(tool.args(["--no-tablespaces", "--ignore-table=shop.t"]).args(options), "").success();
         assert_eq!(dump.matches(",'note ").count() as u64, rows, "{options:?}");
     }
+    // As mydumper does.
+    let mut client = shop.client();
+    client.run("/*!40101 SET NAMES binary*/");
+    let filtered = client.run("SELECT /*!40001 SQL_NO_CACHE */ * FROM `shop`.`orders` WHERE total = 7");
+    assert_eq!(filtered.rows.len() as u64, ORDERS / 100);
 }
 
 #[test]
