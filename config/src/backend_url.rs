@@ -16,6 +16,15 @@ pub enum BackendAddress {
     Unix(PathBuf),
 }
 
+impl BackendAddress {
+    /// Whether the server is on this machine.
+    pub fn is_local(&self) -> bool {
+        let Self::Tcp { host, .. } = self else { return true };
+        host.eq_ignore_ascii_case("localhost")
+            || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
+    }
+}
+
 impl fmt::Display for BackendAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -1,6 +1,6 @@
 //! The sections of the configuration file, plans aside. Their doc comments are the reference manual.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -123,7 +123,8 @@ pub struct BackendSettings {
     #[serde(with = "humantime_serde")]
     #[schemars(with = "String")]
     pub idle_timeout: Duration,
-    /// The server's cores, to tell time lost to other tenants from work. The default is this machine's.
+    /// The server's cores, for layer 4's floors and to tell time lost to other tenants from work. The default is
+    /// this machine's for a local server, and otherwise what the server reports.
     pub cores: Option<u32>,
 }
 
@@ -153,11 +154,9 @@ pub enum BackendTls {
 impl BackendSettings {
     /// What `tls` comes to for a server at `address`. A Unix socket never needs TLS.
     pub fn tls_towards(&self, address: &BackendAddress) -> BackendTls {
-        let BackendAddress::Tcp { host, .. } = address else { return BackendTls::Off };
-        let is_loopback = host.eq_ignore_ascii_case("localhost")
-            || host.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback());
         match self.tls {
-            BackendTls::Auto if is_loopback && self.tls_ca.is_none() => BackendTls::Off,
+            _ if !matches!(address, BackendAddress::Tcp { .. }) => BackendTls::Off,
+            BackendTls::Auto if address.is_local() && self.tls_ca.is_none() => BackendTls::Off,
             BackendTls::Auto => BackendTls::Verify,
             chosen => chosen,
         }

@@ -93,7 +93,6 @@ fn forward(bytes: &[u8], expect: Expect, capabilities: Capabilities, part: usize
         reports_changes: false,
         substituted: None,
         statement_id: 1,
-        is_disposable: true,
         is_muted: false,
         warnings: None,
     };

@@ -121,10 +121,16 @@ codes! {
     JOB_WAIT 13014 b"HY000" Quota "The tenant's previous background job ran for all of `max_job_wait`."
         "Retry when it has ended.";
     DENIED 13015 b"42000" Quota "The DBA has denied the statement's fingerprint." "Ask the DBA.";
+    FAIR_SHARE 13016 b"HY000" Quota "The server is busy, and the statement waited all of `max_wait` for the tenant's share of it, or `max_queued` already wait."
+        "Retry later. Cheaper statements get a larger share.";
     UNINDEXED_ROWS 13017 b"42000" Quota "A statement would examine more than `max_unindexed_rows` with no usable index."
         "Run the CREATE INDEX in the message.";
     MEMORY 13018 b"HY001" Quota "The tenant's long commands, long data and prepared statements fill its share of the gateway's memory."
         "Send fewer long commands at once, and close unused statements.";
+    RUNAWAY 13019 b"HY000" Quota "The statement worked for `runaway_time` and ten times its prediction, and was stopped as by KILL QUERY, or is like one that was."
+        "Make it do less at once, or ask the DBA to allow its fingerprint.";
+    THROTTLED 13020 b"HY000" Quota "A throttled statement waited all of `max_wait` behind the tenant's others, or `max_queued` already wait."
+        "Retry later, and fix the statements that `SHOW TOP QUERIES` lists.";
     BACKEND_FAILED 13044 b"08S01" Backend "The connection to the server broke, or the server refused the gateway."
         "Reconnect. A write may or may not have been carried out; the gateway never repeats one.";
     BACKEND_TIMEOUT 13045 b"08S01" Backend "The server stopped answering." "As for 13044.";

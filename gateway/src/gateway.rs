@@ -1,6 +1,7 @@
 //! The data plane: what its clients share, and its face towards the control plane.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
@@ -13,6 +14,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::admission::budget::Budget;
 use crate::admission::catalog::Catalogs;
+use crate::admission::share::{Class, Share};
 use crate::backend::{ADMIN_CONNECTIONS, Backend};
 use crate::bypass::OwnThreads;
 use crate::metrics::Metrics;
@@ -35,6 +37,7 @@ pub struct Gateway {
     pub(crate) tls: arc_swap::ArcSwapOption<crate::mysql::certificate::Certificate>,
     pub(crate) backend: Arc<Backend>,
     pub(crate) pool: Arc<Pool>,
+    pub(crate) share: Arc<Share>,
     pub(crate) catalogs: Arc<Catalogs>,
     pub(crate) own_threads: OwnThreads,
     pub(crate) doorway: Doorway,
@@ -102,6 +105,7 @@ impl Gateway {
         let gateway = Arc::new(Self {
             settings: ArcSwap::from_pointee(mysql.clone()),
             pool: Arc::new(Pool::new(backend.connector.clone(), pool_size(&backend))),
+            share: Arc::new(Share::new(cores())),
             catalogs: Arc::new(Catalogs::new(backend.clone())),
             backend,
             tls: Default::default(),
@@ -124,6 +128,7 @@ impl Gateway {
             clients = gateway.max_clients(),
             "connection limits"
         );
+        gateway.relay.spawn(gateway.share.clone().keep_time());
         monitor::start(&gateway);
         Ok(gateway)
     }
@@ -203,8 +208,10 @@ impl Gateway {
             usage.client_connections += 1;
             client.pins().reasons().for_each(|reason| *usage.pinned.entry(reason).or_default() += 1);
         }
+        let paced = budget.member.queued(Class::Cheap) + budget.member.queued(Class::Costly);
         let sum = budget.time_sum.lock();
-        let queued = sum.queued() as u32 + budget.jobs_waiting.load(std::sync::atomic::Ordering::Relaxed);
+        let queued =
+            (sum.queued() + paced) as u32 + budget.job_slot.waiting() + budget.throttle_slot.waiting();
         Usage {
             running: sum.admitted() as u32,
             queued,
@@ -224,7 +231,7 @@ impl Gateway {
             .all_budgets()
             .into_iter()
             .map(|budget| (budget.metrics.label.clone(), self.usage_of(&budget)));
-        self.metrics.render(self.backend.is_up(), self.pool.usage(), tenants)
+        self.metrics.render(self.backend.is_up(), self.pool.usage(), &self.share, tenants)
     }
 
     pub(crate) fn directory(&self) -> Arc<Directory> {
@@ -253,7 +260,10 @@ impl Gateway {
     }
 
     pub(crate) fn backend_cores(&self) -> usize {
-        self.backend.connector.settings.load().cores.map_or_else(cores, |cores| cores as usize)
+        let connector = &self.backend.connector;
+        // Unlike the server's count, this machine's heeds a container's limit.
+        let reported = self.backend.facts.load().cores.filter(|_| !connector.address.is_local());
+        connector.settings.load().cores.map(|cores| cores as usize).or(reported).unwrap_or_else(cores)
     }
 
     /// As on the server, the first login that the address matches decides.
@@ -279,7 +289,7 @@ impl Gateway {
         let create = || {
             let tenant = self.directory.load().tenants.get(&id).ok_or(())?.clone();
             let metrics = self.metrics.of_tenant(&tenant.name);
-            Ok::<_, ()>(Arc::new(Budget::new(tenant, metrics, self.bans.clone())))
+            Ok::<_, ()>(Arc::new(Budget::new(tenant, self.share.clone(), metrics, self.bans.clone())))
         };
         self.budgets.entry(id).or_try_insert_with(create).ok().map(|budget| budget.clone())
     }
@@ -292,7 +302,7 @@ fn current<'a>(directory: &'a Directory, login: &Login) -> Option<&'a Arc<Login>
 /// A tenth of the server's connections, and at least two, stay free for the DBA and for those still closing.
 pub(crate) fn pool_size(backend: &Backend) -> u32 {
     let server = backend.facts.load().max_connections;
-    let ceded = backend.ceded.load(std::sync::atomic::Ordering::Relaxed);
+    let ceded = backend.ceded.load(Relaxed);
     let total =
         backend.connector.settings.load().max_connections.min(server.saturating_sub((server / 10).max(2)));
     total.saturating_sub(CONTROL_CONNECTIONS + ADMIN_CONNECTIONS).max(1).saturating_sub(ceded)

@@ -12,6 +12,7 @@ use prometheus::{
     TextEncoder,
 };
 
+use crate::admission::share::{Class, Share};
 use crate::error::{CODES, Code};
 use crate::gateway::Usage;
 use crate::history::Kind;
@@ -173,6 +174,7 @@ impl Metrics {
         &self,
         is_up: bool,
         pool: PoolUsage,
+        share: &Share,
         tenants: impl Iterator<Item = (String, Usage)>,
     ) -> String {
         let now = Registry::new();
@@ -184,10 +186,26 @@ impl Metrics {
         plain("pool_lent", "Backend connections that clients hold.", pool.lent);
         plain("pool_idle", "Open backend connections that no client holds.", pool.idle);
         plain("pool_waiting", "Clients that wait for a backend connection.", pool.waiting);
+        let by_lane = [
+            gauge(
+                "share_limit",
+                "How many statements heavy tenants may run at once; absent with no contention.",
+                &["lane"],
+            ),
+            gauge("share_running", "Statements of heavy tenants that run.", &["lane"]),
+            gauge("share_waiting_tenants", "Tenants that wait for their share.", &["lane"]),
+        ];
+        for (class, name) in Class::ALL.into_iter().zip(["cheap", "costly", "waste"]) {
+            let lane = share.usage(class);
+            let values = [lane.limit, Some(lane.running.into()), Some(lane.waiting_tenants as f64)];
+            for (gauge, value) in by_lane.iter().zip(values) {
+                value.inspect(|value| gauge.with_label_values(&[name]).set(*value));
+            }
+        }
         let by_tenant = [
             gauge("client_connections", "Open client connections.", &["tenant"]),
             gauge("backend_connections", "Backend connections held.", &["tenant"]),
-            gauge("queued_statements", "Statements that wait for the time sum or the job slot.", &["tenant"]),
+            gauge("queued_statements", "Statements that wait for their turn in any layer.", &["tenant"]),
             gauge("time_sum_seconds", "The concurrent execution time sum.", &["tenant"]),
             gauge("stored_bytes", "Data and index bytes, as last measured.", &["tenant"]),
         ];

@@ -30,7 +30,7 @@ pub fn start(gateway: &Arc<Gateway>) {
     tokio::spawn(forget_absent_tenants(gateway.clone()));
 }
 
-/// Tells the time sums which long statements are working, and which only wait.
+/// Tells the layers which long statements are working and which only wait, and points out runaways.
 async fn sample(gateway: Arc<Gateway>) {
     loop {
         tokio::time::sleep(SAMPLE_EVERY).await;
@@ -40,29 +40,43 @@ async fn sample(gateway: Arc<Gateway>) {
         let at = Instant::now();
         let is_long = |started: Instant| at.saturating_duration_since(started) > SAMPLE_EVERY / 2;
         let is_of_interest = |budget: &Arc<Budget>| {
-            budget.jobs_waiting.load(Relaxed) > 0
-                || budget.time_sum.lock().threads().any(|(_, start)| is_long(start))
+            budget.job_slot.waiting() > 0 || budget.time_sum.lock().threads().any(|(_, start)| is_long(start))
         };
         let mut threads = None;
-        if budgets.iter().any(is_of_interest) {
+        if budgets.iter().any(is_of_interest) || gateway.share.has_statements_since(at - SAMPLE_EVERY / 2) {
             threads = activity::sample(&gateway.backend.watch).await.ok();
         }
         let all_working =
             threads.iter().flat_map(HashMap::values).filter(|doing| **doing == Activity::Working).count();
         let cores = gateway.backend_cores();
+        // Without the PROCESS privilege the list lacks it, and all of its time counts.
+        let is_working = |thread: u32| {
+            threads
+                .as_ref()
+                .and_then(|threads| threads.get(&thread))
+                .is_none_or(|doing| *doing == Activity::Working)
+        };
+        if threads.is_some() {
+            gateway.share.sample(at, is_working);
+        }
+        gateway.share.tick(cores);
         for budget in budgets {
-            let mut sum = budget.time_sum.lock();
+            let (mut sum, mut overruns) = (budget.time_sum.lock(), HashSet::new());
             if let Some(threads) = &threads {
-                // Without the PROCESS privilege the list lacks it, and all of its time counts.
-                let is_working =
-                    |thread: u32| threads.get(&thread).is_none_or(|doing| *doing == Activity::Working);
                 let own_working = sum.threads().filter(|(thread, _)| is_working(*thread)).count();
                 let share = activity::own_share(cores, own_working, all_working);
                 sum.sample(at, |thread| if is_working(thread) { share } else { 0.0 });
+                overruns.extend(sum.take_overruns().filter(|thread| threads.contains_key(thread)));
                 let job = threads.get(&budget.job_thread.load(Relaxed));
                 budget.is_job_blocked.store(job.is_none_or(|doing| *doing == Activity::Blocked), Relaxed);
             }
             ticket::wake(&mut sum, &budget.tenant().limits, Instant::now());
+            drop(sum);
+            if !overruns.is_empty() {
+                let clients = budget.clients.lock();
+                let runaways = clients.values().filter(|client| overruns.contains(&client.statement().0));
+                runaways.for_each(|client| client.signal(Signal::OVERRUN));
+            }
         }
     }
 }
@@ -118,7 +132,9 @@ async fn check_health(gateway: Arc<Gateway>) {
     let mut had_timed_out = false;
     loop {
         tokio::time::sleep(if gateway.backend.is_up() { CHECK_EVERY } else { SWEEP_EVERY }).await;
+        let asked = Instant::now();
         let timed_out = matches!(gateway.backend.check().await, Err(BackendError::TimedOut));
+        gateway.share.note_round_trip(asked.elapsed());
         // Neither the open connection nor a new one got an answer, so nobody's statement will.
         if timed_out && had_timed_out {
             gateway.for_each_client(|client| {

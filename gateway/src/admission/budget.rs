@@ -18,7 +18,9 @@ use super::cache::TenantCache;
 use super::catalog::CatalogCell;
 use super::rate::{Rate, per_second};
 use super::shape::Shape;
+use super::share::{Member, Share};
 use super::slow_quota::SlowQuota;
+use super::sole_slot::SoleSlot;
 use super::time_sum::TimeSum;
 use crate::backend::BackendError;
 use crate::error::{self, Refusal};
@@ -56,8 +58,12 @@ pub struct Budget {
 
     pub time_sum: Mutex<TimeSum<oneshot::Sender<()>>>,
     pub slow_quota: Mutex<SlowQuota>,
-    pub job_slot: Arc<Semaphore>,
-    pub jobs_waiting: AtomicU32,
+    pub job_slot: SoleSlot,
+    pub throttle_slot: SoleSlot,
+    /// Until when its slow statements are throttled in place of a ban.
+    pub throttled_until: Mutex<Option<Instant>>,
+    pub member: Arc<Member>,
+    pub share_notes: DefaultDirectRateLimiter,
     rates: ArcSwap<Rates>,
     pub clients: Mutex<HashMap<u32, Arc<Client>>>,
     pub logins: AtomicU64,
@@ -101,6 +107,7 @@ impl Rates {
 impl Budget {
     pub fn new(
         tenant: Arc<Tenant>,
+        share: Arc<Share>,
         metrics: TenantMetrics,
         bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     ) -> Self {
@@ -113,8 +120,11 @@ impl Budget {
             epoch: AtomicU64::new(0),
             time_sum: Mutex::new(TimeSum::new(Instant::now())),
             slow_quota: Mutex::default(),
-            job_slot: Arc::new(Semaphore::new(1)),
-            jobs_waiting: AtomicU32::new(0),
+            job_slot: SoleSlot::default(),
+            throttle_slot: SoleSlot::default(),
+            throttled_until: Mutex::default(),
+            member: Arc::new(Member::of(share)),
+            share_notes: per_second(1),
             clients: Mutex::default(),
             logins: AtomicU64::new(0),
             memory: AtomicUsize::new(0),
@@ -279,10 +289,17 @@ impl Budget {
         let statement = &statement[..statement.floor_char_boundary(QUOTED_BYTES)];
         let reason = format!("{reason}. The last was {fingerprint}: {statement}");
         let ban = Ban { reason, since, until: Some(since + limits.ban_duration), automatic: true };
+        let mut refusal = banned(&ban);
+        if limits.slow_quota_mode == Mode::Throttle {
+            *self.throttled_until.lock() = Some(now + limits.ban_duration);
+            let (end, reason) = (ban_end(&ban), &ban.reason);
+            refusal = error::BANNED
+                .with(format!("This tenant's slow statements run one at a time {end}: {reason}"));
+        }
         let refusal = if count >= limits.max_slow_statements {
-            banned(&ban).measured("max_slow_statements", limits.max_slow_statements, count + 1)
+            refusal.measured("max_slow_statements", limits.max_slow_statements, count + 1)
         } else {
-            banned(&ban).measured("max_slow_time", limits.max_slow_time, time + work)
+            refusal.measured("max_slow_time", limits.max_slow_time, time + work)
         };
         if let Err(refusal) = self.rule(limits.slow_quota_mode, refusal) {
             let incident = self.record(Kind::Banned, &refusal, Some(shape));

@@ -2,9 +2,10 @@
 //!
 //! | Layer | Module |
 //! | --- | --- |
-//! | 1. Pre-judgement, and the size limits | [`shape`], [`ruling`], [`catalog`], [`size`] |
+//! | 1. Pre-judgement, and the size limits | [`shape`], [`ruling`], [`catalog`], [`runaway`], [`size`] |
 //! | 2. Concurrent execution time sum | [`time_sum`], [`ticket`] |
 //! | 3. Slow-query quota | [`slow_quota`] |
+//! | 4. Fair share of the server | [`share`] |
 //!
 //! [`budget::Budget`] holds one tenant's state for all of them.
 
@@ -14,9 +15,12 @@ pub mod catalog;
 mod catalog_queries;
 mod rate;
 pub mod ruling;
+pub mod runaway;
 pub mod shape;
+pub mod share;
 pub mod size;
 pub mod slow_quota;
+pub mod sole_slot;
 pub mod ticket;
 pub mod time_sum;
 

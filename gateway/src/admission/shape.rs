@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use arc_swap::ArcSwapOption;
 use fairgate_scorer::{Analysis, Growth, Kind, Scanner, Syntax, TableName};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
@@ -16,8 +17,10 @@ use super::budget::Budget;
 use super::cache::Cached;
 use super::catalog::Catalog;
 use super::ruling::Rulings;
+use super::runaway::Runaways;
+use super::share::cost::Cost;
 use crate::mysql::batch::Cheapness;
-use crate::sql::effects::{Effects, Traits};
+use crate::sql::effects::{Action, Effects, Traits};
 
 /// Longer SQL is read on a thread of its own, so that it cannot hold up the relay.
 const INLINE_PARSE_BYTES: usize = 4 << 10;
@@ -114,11 +117,15 @@ pub struct Shape {
     pub tables: Vec<TableName>,
     pub growth: Growth,
     pub is_dump: bool,
+    /// It is one call of SLEEP or GET_LOCK, and nothing else.
+    pub only_waits: bool,
     /// In nanoseconds; zero until the first run or plan.
     predicted: AtomicU64,
     standing: Mutex<Standing>,
     pub rulings: Mutex<Rulings>,
     pub cheapness: Cheapness,
+    pub cost: Cost,
+    pub runaways: ArcSwapOption<Runaways>,
 }
 
 /// What follows from the catalog.
@@ -145,8 +152,13 @@ pub struct Standing {
 impl Shape {
     pub fn of(sql: &[u8], syntax: Syntax, database: Option<&str>) -> Self {
         let analysis = Analysis::of(sql, syntax);
+        let effects = Effects::of(sql, syntax);
         Self {
-            effects: Effects::of(sql, syntax),
+            only_waits: effects.has(Traits::WAITS)
+                && effects.action == Action::Run
+                && !effects.has(Traits::USES_TABLES | Traits::OPAQUE)
+                && analysis.text.matches('(').count() == 1,
+            effects,
             kind: analysis.kind,
             fingerprint: analysis.fingerprint,
             outline: analysis.text[..analysis.text.floor_char_boundary(OUTLINE_BYTES)].into(),
@@ -161,6 +173,8 @@ impl Shape {
             standing: Mutex::default(),
             rulings: Mutex::default(),
             cheapness: Cheapness::default(),
+            cost: Cost::default(),
+            runaways: ArcSwapOption::empty(),
         }
     }
 
@@ -180,6 +194,7 @@ impl Shape {
         let stamp = xxh3_64(&inputs);
         if stamp != standing.stamp {
             standing.matters = None;
+            self.runaways.store(None);
             *self.rulings.lock() = Rulings::default();
         }
         let (effects, programs) = (&self.effects, &catalog.programs);
@@ -230,6 +245,11 @@ impl Shape {
             0 => FIRST_GUESS,
             nanos => Duration::from_nanos(nanos),
         }
+    }
+
+    pub fn record_runaway(&self, exact: u128, work: Duration, now: Instant) {
+        let add = |earlier: Option<&Runaways>| Runaways::add(earlier, exact, work, self.has_run(), now);
+        self.runaways.rcu(|earlier| Some(Arc::new(add(earlier.as_deref()))));
     }
 
     /// Moves the prediction a quarter of the way to what a run cost.

@@ -16,6 +16,8 @@ pub struct Ticket {
     /// `None` once finished.
     key: Option<Key>,
     queued: Option<oneshot::Receiver<()>>,
+    /// The work past which the statement has run away.
+    pub allowance: Duration,
 }
 
 /// Admits all that may leave the queue.
@@ -70,7 +72,7 @@ impl Ticket {
                 sum,
             ));
         }
-        Ok(Self { budget: budget.clone(), key: Some(key), queued })
+        Ok(Self { budget: budget.clone(), key: Some(key), queued, allowance: Duration::MAX })
     }
 
     pub fn is_admitted(&self) -> bool {
@@ -93,7 +95,23 @@ impl Ticket {
 
     pub fn start(&self, thread: u32, expects_to_wait: bool, now: Instant) {
         if let Some(key) = self.key {
-            self.budget.time_sum.lock().start(key, thread, expects_to_wait, now);
+            self.budget.time_sum.lock().start(key, thread, expects_to_wait, self.allowance, now);
+        }
+    }
+
+    pub fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
+    /// The statement's work, if it has passed its allowance.
+    pub fn overrun(&self, now: Instant) -> Option<Duration> {
+        self.budget.time_sum.lock().overrun(self.key?, now)
+    }
+
+    /// Gives a running statement a new allowance.
+    pub fn allow(&self, allowance: Duration) {
+        if let Some(key) = self.key {
+            self.budget.time_sum.lock().allow(key, allowance);
         }
     }
 

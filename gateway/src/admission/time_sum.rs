@@ -20,6 +20,9 @@ struct Meter {
     since: Instant,
     /// Work per second of the clock, from 0 to 1.
     rate: f32,
+    /// The work past which it has run away.
+    allowance: Duration,
+    has_overrun: bool,
 }
 
 impl Meter {
@@ -153,10 +156,17 @@ impl<W> TimeSum<W> {
     }
 
     /// The server has been sent the admitted statement, once, on connection `thread`.
-    pub fn start(&mut self, key: Key, thread: u32, expects_to_wait: bool, now: Instant) {
+    pub fn start(&mut self, key: Key, thread: u32, expects_to_wait: bool, allowance: Duration, now: Instant) {
         let rate = if expects_to_wait { 0.0 } else { 1.0 };
-        self.entries[key.0].stage =
-            Stage::Running(Meter { thread, started: now, work: Duration::ZERO, since: now, rate });
+        self.entries[key.0].stage = Stage::Running(Meter {
+            thread,
+            started: now,
+            work: Duration::ZERO,
+            since: now,
+            rate,
+            allowance,
+            has_overrun: false,
+        });
         self.running += 1;
         self.start_total += now.saturating_duration_since(self.origin);
     }
@@ -178,6 +188,33 @@ impl<W> TimeSum<W> {
                 meter.rate = rate_of(meter.thread);
                 (meter.work, meter.since) = (meter.work(at), at);
             }
+        }
+    }
+
+    /// The connections of the statements that the last sample found at work past their allowance, each once.
+    pub fn take_overruns(&mut self) -> impl Iterator<Item = u32> {
+        self.entries.iter_mut().filter_map(|(_, entry)| match &mut entry.stage {
+            Stage::Running(meter)
+                if !meter.has_overrun && meter.rate > 0.0 && meter.work > meter.allowance =>
+            {
+                meter.has_overrun = true;
+                Some(meter.thread)
+            }
+            _ => None,
+        })
+    }
+
+    /// The statement's work, if it has passed its allowance.
+    pub fn overrun(&self, key: Key, now: Instant) -> Option<Duration> {
+        match &self.entries[key.0].stage {
+            Stage::Running(meter) if meter.has_overrun => Some(meter.work(now)),
+            _ => None,
+        }
+    }
+
+    pub fn allow(&mut self, key: Key, allowance: Duration) {
+        if let Stage::Running(meter) = &mut self.entries[key.0].stage {
+            (meter.allowance, meter.has_overrun) = (allowance, false);
         }
     }
 
@@ -217,7 +254,7 @@ mod tests {
         let (mut running, mut seen) = (VecDeque::new(), Vec::new());
         for _ in 0..2000 {
             while let Some(client) = sum.admit_next(BUDGET, now) {
-                sum.start(keys[client], 0, false, now);
+                sum.start(keys[client], 0, false, BUDGET, now);
                 running.push_back((now + length, client));
             }
             seen.push(running.len());
@@ -241,7 +278,7 @@ mod tests {
         let start = Instant::now();
         let mut sum = TimeSum::<()>::new(start);
         let key = sum.admit(ms(1));
-        sum.start(key, 7, false, start);
+        sum.start(key, 7, false, BUDGET, start);
         assert!(sum.fits(ms(1), BUDGET, start + ms(9_000)));
         assert!(!sum.fits(ms(1), BUDGET, start + ms(10_000)));
         sum.sample(start + ms(1_000), |_| 1.0);
@@ -257,7 +294,7 @@ mod tests {
         sum.admit(ms(8_000));
         let key = sum.enqueue(ms(3_000), (), true);
         sum.overdraw(key);
-        sum.start(key, 1, false, start);
+        sum.start(key, 1, false, BUDGET, start);
         sum.finish(key, BUDGET, start + ms(3_000));
         assert!(!sum.fits(ms(1), BUDGET, start + ms(3_500)));
         assert!(sum.fits(ms(1), BUDGET, start + ms(4_100)));
@@ -274,7 +311,7 @@ mod tests {
                 match step {
                     0 => {
                         keys.push(sum.admit(ms(amount)));
-                        sum.start(keys[keys.len() - 1], amount as u32, amount % 5 == 0, now);
+                        sum.start(keys[keys.len() - 1], amount as u32, amount % 5 == 0, BUDGET, now);
                     }
                     1 => now += ms(amount),
                     2 => sum.sample(now, |thread| (thread % 3) as f32 / 2.0),

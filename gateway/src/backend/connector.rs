@@ -19,7 +19,7 @@ use crate::tenant::Account;
 const BUFFER: usize = 64 * 1024;
 
 pub struct Connector {
-    pub(super) address: BackendAddress,
+    pub address: BackendAddress,
     tls: Option<Tls>,
     pub settings: ArcSwap<BackendSettings>,
 }

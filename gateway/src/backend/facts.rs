@@ -26,6 +26,11 @@ const PROCESS_COLUMNS: &str = "SELECT LOWER(table_schema), UPPER(column_name) FR
     WHERE table_schema IN ('information_schema', 'performance_schema') AND table_name IN ('PROCESSLIST', 'processlist') \
     ORDER BY table_schema, ordinal_position";
 
+/// Neither server states its cores. MariaDB sizes its thread pool by them, and MySQL lists them as `0-31`.
+const MARIADB_CORES: &str = "SELECT @@thread_pool_size";
+const MYSQL_CORES: &str = "SELECT CAST(SUBSTRING_INDEX(CAST(vcpu_ids AS CHAR), '-', -1) AS UNSIGNED) + 1 \
+    FROM information_schema.resource_groups WHERE resource_group_name = 'USR_default'";
+
 struct Collation {
     charset: String,
     name: String,
@@ -41,6 +46,7 @@ pub struct Facts {
     version: u32,
     pub max_connections: u32,
     pub max_packet: usize,
+    pub cores: Option<usize>,
     pub folds_table_names: bool,
     /// The names of the system variables.
     pub variables: HashSet<String>,
@@ -74,10 +80,13 @@ impl Facts {
         let defaults = defaults.into_iter().next().ok_or(Malformed("list of defaults"))?;
         let version = defaults.text(0);
         let parts = version.split(['.', '-']).take(3);
+        let flavor = if version.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql };
+        let cores = admin.query(if flavor == Flavor::MariaDb { MARIADB_CORES } else { MYSQL_CORES }).await;
         Ok(Self {
             generation,
             greeting,
-            flavor: if version.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql },
+            flavor,
+            cores: cores.ok().and_then(|rows| rows.first()?.number(0)).map(|cores| cores.max(1) as usize),
             version: parts.fold(0, |number, part| number * 100 + part.parse().unwrap_or(0)),
             max_connections: defaults.number(1).unwrap_or_default() as u32,
             max_packet: defaults.number(2).unwrap_or_default() as usize,

@@ -1,10 +1,11 @@
 //! A client connection as other tasks see it: who it is, what it does, and a way to interrupt it.
 
+use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use std::sync::{Arc, LazyLock, OnceLock};
-use std::task::Waker;
+use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -30,6 +31,8 @@ bitflags::bitflags! {
         /// On the pool's list of those to send RECLAIM.
         const LINGERING = 1 << 4;
         const BACKEND_HUNG = 1 << 5;
+        /// Its statement may have worked past its allowance.
+        const OVERRUN = 1 << 6;
     }
 }
 
@@ -93,7 +96,7 @@ impl Client {
 
     /// Called once, by the client's own task.
     pub async fn attach(&self) {
-        let waker = std::future::poll_fn(|cx| std::task::Poll::Ready(cx.waker().clone())).await;
+        let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
         self.waker.get_or_init(|| waker);
     }
 
@@ -110,6 +113,11 @@ impl Client {
 
     pub fn is_marked(&self, signals: Signal) -> bool {
         self.signals.load(SeqCst) & signals.bits() != 0
+    }
+
+    /// Ends once any of `signals` is set. For the client's own task, which every signal wakes.
+    pub async fn signalled(&self, signals: Signal) {
+        poll_fn(|_| if self.is_marked(signals) { Poll::Ready(()) } else { Poll::Pending }).await
     }
 
     /// Clears `signals`, and returns whether any was set.

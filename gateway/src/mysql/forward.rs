@@ -3,7 +3,7 @@
 use crate::protocol::frame::{self, HEADER, MAX_PAYLOAD};
 use crate::protocol::response::{Expect, Response, Seen, Summary};
 use crate::protocol::rows::rename_column;
-use crate::protocol::{Capabilities, Malformed, OkPacket, Status};
+use crate::protocol::{Capabilities, ErrorPacket, Malformed, OkPacket, Status};
 use crate::sql::substitute::Substituted;
 
 /// How a response is to be followed, and the few edits that it needs.
@@ -15,8 +15,6 @@ pub struct Plan<'a> {
     pub substituted: Option<&'a Substituted>,
     /// The client's id for the statement being prepared.
     pub statement_id: u32,
-    /// Whether stopping the statement loses nothing once the client has gone.
-    pub is_disposable: bool,
     /// The client is to get none of it.
     pub is_muted: bool,
     /// Replaces the server's count of warnings.
@@ -34,6 +32,10 @@ pub struct Forwarder<'a> {
     pub wants_upload: bool,
     /// Holds a frame back until all of it has arrived, as compression needs.
     pub keeps_frames_whole: bool,
+    /// Replaces the server's error, when the gateway has stopped the statement.
+    pub own_error: Option<Box<ErrorPacket>>,
+    /// It also replaces a last packet that reports success.
+    pub doubts_success: bool,
 }
 
 impl<'a> Forwarder<'a> {
@@ -45,11 +47,17 @@ impl<'a> Forwarder<'a> {
             continues: false,
             wants_upload: false,
             keeps_frames_whole: false,
+            own_error: None,
+            doubts_success: false,
         }
     }
 
     pub fn is_done(&self) -> bool {
         self.response.is_done()
+    }
+
+    pub fn results(&self) -> u32 {
+        self.response.summary.results
     }
 
     pub fn into_summary(self) -> Summary {
@@ -87,9 +95,14 @@ impl<'a> Forwarder<'a> {
                 let Some(payload) = input.get(at + HEADER..end) else { break };
                 let seen = self.response.take(payload)?;
                 self.wants_upload = seen == Seen::Upload;
-                if self.needs_edit(&seen) {
+                let has_failed = self.doubts_success || self.response.summary.error.is_some();
+                let own_error = self.own_error.as_ref().filter(|_| has_failed && self.response.is_done());
+                if own_error.is_some() || self.needs_edit(&seen) {
                     out.extend_from_slice(&input[copied..at]);
-                    frame::put(out, sequence, |p| self.edit(&seen, payload, p));
+                    frame::put(out, sequence, |p| match own_error {
+                        Some(error) => error.write(p),
+                        None => self.edit(&seen, payload, p),
+                    });
                     (at, copied) = (end, end);
                     continue;
                 }
@@ -139,7 +152,7 @@ mod tests {
             let mut sent = Vec::new();
             let rows = values.into_iter().map(|value| vec![value.into()]).collect();
             ResultSet { columns: &[Column::text("c", 1)], rows }.write(&mut sent, &mut 1, capabilities, Encoding::Text, Status::AUTOCOMMIT);
-            let plan = Plan { expect: Expect::Results, capabilities, reports_changes: false, substituted: None, statement_id: 0, is_disposable: true, is_muted: false, warnings: None };
+            let plan = Plan { expect: Expect::Results, capabilities, reports_changes: false, substituted: None, statement_id: 0, is_muted: false, warnings: None };
             let (mut forwarder, mut input, mut out, mut sequence) = (Forwarder::new(plan), Vec::new(), Vec::new(), 1);
             for part in sent.chunks(cut) {
                 prop_assert!(!forwarder.response.is_done());

@@ -1,8 +1,5 @@
 //! Greets a client as the server would, and takes it through its login. No backend connection is needed for that.
 
-use std::future::poll_fn;
-use std::task::Poll;
-
 use bytes::{Buf, BytesMut};
 
 use super::Stop;
@@ -83,12 +80,10 @@ async fn log_in(mut pass: Pass, mut wire: Wire) -> Option<Box<Session>> {
 
 /// Gives up on a step of the login when the client is evicted or takes too long.
 async fn in_time<T>(pass: &Pass, step: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
-    let evicted =
-        poll_fn(|_| if pass.client.is_marked(Signal::CLOSE) { Poll::Ready(()) } else { Poll::Pending });
     tokio::select! {
         biased;
         outcome = step => outcome,
-        () = evicted => Err(Stop::Closed),
+        () = pass.client.signalled(Signal::CLOSE) => Err(Stop::Closed),
         () = tokio::time::sleep(pass.gateway.settings.load().login_timeout) => Err(Stop::Closed),
     }
 }

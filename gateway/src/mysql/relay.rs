@@ -4,20 +4,20 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::Poll;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Buf;
 use tokio::time::{Sleep, sleep};
 
 use super::Stop;
 use super::client::{Client, Signal};
-use super::forward::Forwarder;
-pub use super::forward::Plan;
+use super::forward::{Forwarder, Plan};
+use crate::admission::share::{Admission, Seat};
 use crate::backend::{BackendError, Connection};
 use crate::gateway::Gateway;
-use crate::protocol::Wire;
 use crate::protocol::frame::{self, HEADER, MAX_PAYLOAD};
 use crate::protocol::response::Summary;
+use crate::protocol::{ErrorPacket, Wire};
 
 /// A client may close its sending side and still wait for a quick answer.
 const HANG_UP_GRACE: Duration = Duration::from_millis(100);
@@ -27,6 +27,26 @@ const READ_AHEAD: usize = 16 * 1024;
 
 /// A frame that was held back whole and is longer than this leaves a buffer worth giving up.
 const LONG_FRAME: usize = 256 * 1024;
+
+/// A background job's rows flow for this long between two turns in the queue, and wait at most that long, well
+/// inside the server's network time-outs.
+const SLICE: Duration = Duration::from_millis(50);
+const MAX_PAUSE: Duration = Duration::from_secs(5);
+
+/// Decides what becomes of a command while it runs.
+pub trait Overseer: Send {
+    /// Whether to stop it, now that its client has gone.
+    fn may_abandon(&self, has_sent_more: bool) -> bool;
+
+    /// The error to stop it with, if it has run away after that many results.
+    fn judge_overrun(&mut self, results: u32) -> Option<ErrorPacket>;
+
+    /// Whether it may take a KILL QUERY for the end of one part, go on, and report success: `DO` does.
+    fn may_outlive_kill(&self) -> bool;
+
+    /// Its seat, if its rows are to flow only during its tenant's turns.
+    fn paced_seat(&mut self) -> Option<&mut Seat>;
+}
 
 pub struct Relayed {
     pub summary: Summary,
@@ -42,6 +62,8 @@ pub struct Relay<'a> {
     wire: &'a mut Wire,
     backend: &'a mut Connection,
     forwarder: Forwarder<'a>,
+    overseer: Option<&'a mut dyn Overseer>,
+    slice_began: Option<Instant>,
     hang_up: HangUp,
     was_killed: bool,
     is_abandoned: bool,
@@ -56,6 +78,7 @@ enum HangUp {
 enum Event {
     Data,
     Kill,
+    Overrun,
     Gone,
 }
 
@@ -66,6 +89,7 @@ impl<'a> Relay<'a> {
         wire: &'a mut Wire,
         backend: &'a mut Connection,
         plan: Plan<'a>,
+        overseer: Option<&'a mut dyn Overseer>,
     ) -> Self {
         let mut forwarder = Forwarder::new(plan);
         forwarder.keeps_frames_whole = wire.is_compressed();
@@ -75,6 +99,8 @@ impl<'a> Relay<'a> {
             wire,
             backend,
             forwarder,
+            overseer,
+            slice_began: None,
             hang_up: HangUp::Watching,
             was_killed: false,
             is_abandoned: false,
@@ -101,6 +127,7 @@ impl<'a> Relay<'a> {
             }
             if !self.wire.output.is_empty() {
                 self.deliver().await?;
+                self.pace().await;
             }
             if self.forwarder.wants_upload {
                 Box::pin(self.upload()).await?;
@@ -108,6 +135,7 @@ impl<'a> Relay<'a> {
             match self.next_event().await.map_err(|error| self.lost(error))? {
                 Event::Data => {}
                 Event::Kill => Box::pin(self.kill()).await?,
+                Event::Overrun => Box::pin(self.stop_runaway()).await?,
                 Event::Gone => Box::pin(self.abandon()).await?,
             }
         }
@@ -122,7 +150,13 @@ impl<'a> Relay<'a> {
 
     async fn next_event(&mut self) -> Result<Event, BackendError> {
         poll_fn(|cx| {
-            if self.client.is_marked(Signal::KILL_QUERY | Signal::CLOSE | Signal::BACKEND_HUNG) {
+            if self
+                .client
+                .is_marked(Signal::KILL_QUERY | Signal::CLOSE | Signal::BACKEND_HUNG | Signal::OVERRUN)
+            {
+                if self.client.take(Signal::OVERRUN) {
+                    return Poll::Ready(Ok(Event::Overrun));
+                }
                 if self.client.take(Signal::BACKEND_HUNG) {
                     return Poll::Ready(Err(BackendError::TimedOut));
                 }
@@ -164,10 +198,66 @@ impl<'a> Relay<'a> {
         Ok(())
     }
 
-    /// A write runs to its end, as it would on a direct connection.
+    /// Once a job has had its slice of time, waits for its next turn. The server stalls on the full socket.
+    async fn pace(&mut self) {
+        let Some(seat) = self.overseer.as_mut().and_then(|overseer| overseer.paced_seat()) else { return };
+        let now = Instant::now();
+        if now - *self.slice_began.get_or_insert(now) < SLICE || self.was_killed {
+            return;
+        }
+        seat.renew(now);
+        if seat.admission == Admission::Queued {
+            let (client, seat) = (self.client, &*seat);
+            Box::pin(async {
+                tokio::select! {
+                    () = seat.admitted() => {}
+                    () = client.signalled(Signal::KILL_QUERY | Signal::CLOSE) => {}
+                    () = sleep(MAX_PAUSE) => {}
+                }
+            })
+            .await;
+            seat.overdraw(true, Instant::now());
+        }
+        let now = *self.slice_began.insert(Instant::now());
+        seat.start(self.backend.thread(), now);
+    }
+
+    async fn stop_runaway(&mut self) -> Result<(), Stop> {
+        let results = self.forwarder.results();
+        let Some(error) = self.overseer.as_mut().and_then(|overseer| overseer.judge_overrun(results)) else {
+            return Ok(());
+        };
+        if self.forwarder.own_error.is_some() {
+            return Err(self.disconnect().await);
+        }
+        self.forwarder.own_error = Some(error.into());
+        self.forwarder.doubts_success = self.may_outlive_kill();
+        self.kill().await
+    }
+
+    fn may_outlive_kill(&self) -> bool {
+        self.overseer.as_ref().is_some_and(|overseer| overseer.may_outlive_kill())
+    }
+
+    async fn disconnect(&mut self) -> Stop {
+        let _ = self.gateway.backend.kill_connection(self.backend.thread()).await;
+        if let Some(error) = self.forwarder.own_error.as_ref().filter(|_| self.forwarder.is_between_packets())
+        {
+            self.wire.put(|p| error.write(p));
+            let _ = flush(self.gateway, self.client, self.wire).await;
+        }
+        Stop::Closed
+    }
+
     async fn abandon(&mut self) -> Result<(), Stop> {
         (self.hang_up, self.is_abandoned) = (HangUp::Handled, true);
-        if self.forwarder.plan.is_disposable { self.kill().await } else { Ok(()) }
+        let has_sent_more = !self.wire.input.is_empty();
+        let may_stop = self.overseer.as_ref().is_none_or(|overseer| overseer.may_abandon(has_sent_more));
+        match may_stop {
+            true if self.may_outlive_kill() => Err(self.disconnect().await),
+            true => self.kill().await,
+            false => Ok(()),
+        }
     }
 
     async fn kill(&mut self) -> Result<(), Stop> {
@@ -198,14 +288,11 @@ impl<'a> Relay<'a> {
                 return Err(Stop::Closed);
             }
             let stall = self.gateway.settings.load().stall_timeout;
-            let hung =
-                poll_fn(
-                    |_| if self.client.take(Signal::BACKEND_HUNG) { Poll::Ready(()) } else { Poll::Pending },
-                );
             tokio::select! {
                 sent = self.backend.wire.flush() => sent.map_err(BackendError::from)?,
-                () = hung => return Err(BackendError::TimedOut.into()),
+                () = self.client.signalled(Signal::BACKEND_HUNG) => return Err(BackendError::TimedOut.into()),
             }
+            self.pace().await;
             self.wire.input.reserve(64 * 1024);
             tokio::time::timeout(stall, self.wire.fill())
                 .await

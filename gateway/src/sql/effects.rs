@@ -30,6 +30,11 @@ pub enum Action {
 }
 
 impl Action {
+    /// Whether it frees what others may be waiting for.
+    pub fn lets_go(self) -> bool {
+        matches!(self, Self::EndTransaction | Self::EndXa | Self::UnlockTables | Self::Kill)
+    }
+
     /// Whether it shows a tenant its own limits or use, which it needs most when it is banned.
     pub fn explains_limits(self) -> bool {
         matches!(self, Self::ShowQuota | Self::ShowTopQueries)

@@ -15,6 +15,7 @@ mod pool;
 mod replay;
 mod separation;
 mod serve;
+mod share;
 mod study;
 mod takeover;
 mod tenants;

@@ -13,8 +13,8 @@ use crate::statistics::Run;
 /// What became of a statement that was sent.
 pub struct Sent {
     pub at: Instant,
-    /// Zero for one that is exempt.
-    pub work: Duration,
+    /// `None` for one that is exempt.
+    pub work: Option<Duration>,
     /// `None` if it failed.
     pub rows: Option<u64>,
 }
@@ -39,12 +39,16 @@ impl Session {
         let time = self.now.saturating_duration_since(at);
         self.budget.metrics.statements.inc();
         self.gateway.metrics.latency.observe((waited + time).as_secs_f64());
-        let run = Run { waited, time, work, rows: rows.unwrap_or(0), has_failed: rows.is_none() };
+        let run = Run {
+            waited,
+            time,
+            work: work.unwrap_or_default(),
+            rows: rows.unwrap_or(0),
+            has_failed: rows.is_none(),
+        };
         self.budget.statistics.count_run(shape, clearance.judged.as_deref(), run, self.now);
         self.budget.record_wait(shape, waited, clearance.is_job);
-        if work.is_zero() && clearance.is_job {
-            return;
-        }
+        let Some(work) = work.or((!clearance.is_job).then_some(Duration::ZERO)) else { return };
         self.budget.record_work(shape, work, &self.tenant.limits, self.now);
         shape.record_work(work);
         if let Some(judged) = &clearance.judged {

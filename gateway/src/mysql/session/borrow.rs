@@ -7,11 +7,13 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use super::{Session, interrupted};
+use crate::admission::share::Seat;
 use crate::backend::{BackendError, Reply};
 use crate::error::{self, Refusal};
 use crate::mysql::Stop;
 use crate::mysql::client::Signal;
-use crate::mysql::relay::{Plan, Relay};
+use crate::mysql::forward::Plan;
+use crate::mysql::relay::{Overseer, Relay};
 use crate::pool::{Lease, Need, Slot, Wanted};
 use crate::protocol::Capabilities;
 use crate::protocol::response::{Expect, Summary};
@@ -28,14 +30,22 @@ impl Session {
 
     /// A connection in the session's context: the one that it holds, or one from the pool.
     pub(super) async fn borrow(&mut self, need: Need) -> Result<&mut Lease, Stop> {
+        self.borrow_from(None, need).await
+    }
+
+    /// The `seat` takes no room while its statement waits for the pool.
+    pub(super) async fn borrow_from(&mut self, seat: Option<&Seat>, need: Need) -> Result<&mut Lease, Stop> {
         if self.lease.as_ref().is_some_and(|lease| !lease.is_in(&self.context)) {
             Box::pin(self.realign()).await?;
         }
         if self.lease.is_none() {
             let mut slot =
                 Slot::request(&self.gateway.pool, self.budget.id, self.tenant.limits.max_backend_connections);
-            if !slot.is_granted() && !self.wait(slot.granted(), self.tenant.limits.max_wait).await? {
-                return Err(self.pool_exhausted());
+            if !slot.is_granted() {
+                seat.inspect(|seat| seat.rest(self.now));
+                if !self.wait(slot.granted(), self.tenant.limits.max_wait).await? {
+                    return Err(self.pool_exhausted());
+                }
             }
             self.lease = Some(self.connect(slot, need).await?);
         }
@@ -125,7 +135,6 @@ impl Session {
             reports_changes: self.context.settings.reports_changes,
             substituted: None,
             statement_id: 0,
-            is_disposable: true,
             is_muted: self.is_muted,
             warnings: self.repeated_warnings,
         }
@@ -133,9 +142,26 @@ impl Session {
 
     /// Sends the command queued on the held connection, and relays its response.
     pub(super) async fn relay(&mut self, plan: Plan<'_>) -> Result<Summary, Stop> {
+        self.relay_under(None, plan).await
+    }
+
+    pub(super) async fn relay_under(
+        &mut self,
+        overseer: Option<&mut dyn Overseer>,
+        plan: Plan<'_>,
+    ) -> Result<Summary, Stop> {
         let lease = self.lease.as_mut().ok_or(Stop::Closed)?;
         self.client.set_thread(lease.thread());
-        let relayed = Relay::new(&self.gateway, &self.client, &mut self.wire, lease, plan).run().await;
+        let relayed = Relay::new(
+            &self.gateway,
+            &self.client,
+            &mut self.wire,
+            lease,
+            plan,
+            overseer.map(|overseer| overseer as _),
+        )
+        .run()
+        .await;
         self.client.set_thread(0);
         let relayed = relayed?;
         lease.is_dirty |= relayed.was_killed;
@@ -153,10 +179,7 @@ impl Session {
     pub(super) async fn read_or_stop(&mut self, expect: Expect, patience: Duration) -> Result<Reply, Stop> {
         let lease = self.lease.as_mut().ok_or(Stop::Closed)?;
         let thread = lease.thread();
-        let signalled = |signals| {
-            let client = &self.client;
-            poll_fn(move |_| if client.is_marked(signals) { Poll::Ready(()) } else { Poll::Pending })
-        };
+        let signalled = |signals| self.client.signalled(signals);
         let mut was_killed = false;
         let reply = {
             let mut read = pin!(lease.read_unhurried(expect));

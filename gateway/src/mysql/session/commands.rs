@@ -12,7 +12,7 @@ use crate::admission::budget::check_ban;
 use crate::error;
 use crate::mysql::Stop;
 use crate::mysql::authenticate::authenticate;
-use crate::mysql::relay::Plan;
+use crate::mysql::forward::Plan;
 use crate::pool::Need;
 use crate::protocol::ending::EOF;
 use crate::protocol::handshake::Credentials;
@@ -125,6 +125,7 @@ impl Session {
             lease.reset().await;
         }
         (self.pins, self.named_locks) = (Pins::empty(), Vec::new());
+        self.conduct.holding = None;
         (self.leftovers, self.prepared) = (Leftovers::default(), PreparedStatements::after(&self.prepared));
         let facts = self.gateway.backend.facts.load_full();
         self.status = facts.greeting.status;
@@ -151,6 +152,7 @@ impl Session {
         let login_timeout = self.gateway.settings.load().login_timeout;
         let entry = tokio::time::timeout(login_timeout, check).await.map_err(|_| Stop::Closed)??;
         let budget = self.gateway.budget(entry.login.tenant).ok_or(Stop::Closed)?;
+        self.close_conduct();
         self.budget.clients.lock().remove(&self.client.id);
         (self.login, self.tenant, self.budget) = (entry.login, budget.tenant(), budget);
         (self.collation, self.scramble, self.context.database) = (collation, entry.scramble, None);

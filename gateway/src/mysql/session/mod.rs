@@ -9,7 +9,8 @@
 //! | `input`, `commands`, `aside` | reading commands, and those that are not statements |
 //! | `statement`, `prepared` | a statement's way through the layers to the server |
 //! | `accounting` | what it cost, for the layers, the statistics and the history |
-//! | `prejudge`, `parts`, `probe`, `trial`, `turn` | layer 1, what it asks of the server, and layer 2 |
+//! | `prejudge`, `parts`, `probe`, `trial`, `oversight` | layer 1, what it asks of the server, and stopping what runs |
+//! | `turn`, `fair_share` | waiting in layers 2 and 4 |
 //! | `borrow`, `batched` | getting, keeping and giving back a connection, or sharing one |
 //! | `aftermath`, `leftovers`, `memo` | learning what a statement did to the session |
 //! | `answers`, `conditions`, `processes`, `password` | statements that the gateway answers itself |
@@ -23,10 +24,12 @@ mod batched;
 mod borrow;
 mod commands;
 mod conditions;
+mod fair_share;
 mod init_connect;
 mod input;
 mod leftovers;
 mod memo;
+mod oversight;
 mod own_values;
 mod parts;
 mod password;
@@ -41,6 +44,7 @@ mod turn;
 use std::sync::Arc;
 use std::time::Instant;
 
+use fair_share::Conduct;
 use fairgate_scorer::Syntax;
 use leftovers::Leftovers;
 pub use memo::Answer;
@@ -85,6 +89,7 @@ pub struct Session {
     pins: Pins,
     /// The names that [`Pins::NAMED_LOCK`] stands for.
     named_locks: Vec<Vec<u8>>,
+    conduct: Conduct,
     leftovers: Leftovers,
     prepared: PreparedStatements,
     lease: Option<Lease>,
@@ -122,6 +127,7 @@ impl Session {
             status: facts.greeting.status,
             pins: Pins::empty(),
             named_locks: Vec::new(),
+            conduct: Conduct::default(),
             leftovers: Leftovers::default(),
             prepared: PreparedStatements::default(),
             lease: None,
@@ -152,6 +158,7 @@ impl Session {
             self.gateway.metrics.count_login_failure(refusal.code);
             return Err(Stop::Closing(refusal));
         }
+        self.pay_for_wasted_login().await?;
         // The login may have been removed, locked or given a new password while this client proved the old one.
         let is_unchanged = |now: &Arc<Login>| now.verifier == self.login.verifier && now.suspended.is_none();
         self.gateway.current_login(&self.login).filter(is_unchanged).ok_or(Stop::Closed)?;
@@ -191,6 +198,9 @@ impl Session {
 
     /// Sends the answer, and gives back the connection unless the session must keep it.
     async fn conclude(&mut self, outcome: Result<(), Stop>) -> Result<(), Stop> {
+        if let Some(cost) = self.waste_of(&outcome) {
+            Box::pin(self.pay_for_waste(cost)).await?;
+        }
         match outcome {
             Ok(()) => {}
             Err(Stop::Refused(refusal)) => self.refuse(&refusal),
@@ -281,6 +291,7 @@ fn interrupted() -> Stop {
 impl Drop for Session {
     fn drop(&mut self) {
         self.abandon_connection();
+        self.close_conduct();
         self.budget.clients.lock().remove(&self.client.id);
     }
 }

@@ -18,7 +18,7 @@ use crate::admission::shape::{Shape, database_id, exact_key};
 use crate::backend::Connection;
 use crate::error::{self, Refusal};
 use crate::mysql::Stop;
-use crate::mysql::relay::Plan;
+use crate::mysql::forward::Plan;
 use crate::pool::Need;
 use crate::protocol::parameters::Execute;
 use crate::protocol::response::Expect;

@@ -4,22 +4,24 @@ use std::borrow::Cow;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::BufMut;
 use fairgate_scorer::{Kind, Syntax};
 
 use super::accounting::{Sent, rows_of};
 use super::memo::Pending;
+use super::oversight::Oversight;
 use super::prejudge::Clearance;
 use super::prepared::Execution;
 use super::turn::Turn;
 use super::{Session, interrupted};
+use crate::admission::runaway;
 use crate::admission::shape::Shape;
 use crate::history::STATEMENT;
 use crate::mysql::Stop;
 use crate::mysql::client::Signal;
-use crate::mysql::relay::Plan;
+use crate::mysql::forward::Plan;
 use crate::pool::Need;
 use crate::protocol::response::Expect;
 use crate::protocol::rows::Encoding;
@@ -27,6 +29,9 @@ use crate::protocol::{Status, command, frame};
 use crate::sql::effects::{Action, Traits};
 use crate::sql::pins::Pins;
 use crate::sql::substitute::Substituted;
+
+/// A write of at most this many rows is taken to spend its time on its commit.
+const SMALL_WRITE: u64 = 100;
 
 pub enum Form<'a> {
     Text {
@@ -71,6 +76,7 @@ impl Session {
         self.arrived = Some(self.now);
         let mut outcome = STATEMENT.scope(statement.shape.clone(), pin!(self.pass_layers(statement))).await;
         if let Err(stop) = &mut outcome {
+            self.conduct.spent = self.waited();
             Box::pin(self.account_for_stop(statement, stop)).await;
         }
         self.arrived = None;
@@ -80,10 +86,7 @@ impl Session {
     async fn pass_layers(&mut self, statement: &Statement<'_>) -> Result<Option<u32>, Stop> {
         let shape = &**statement.shape;
         let (effects, is_new) = (&shape.effects, !shape.has_run());
-        let lets_go = matches!(
-            effects.action,
-            Action::EndTransaction | Action::EndXa | Action::UnlockTables | Action::Kill
-        );
+        let lets_go = effects.action.lets_go();
         if !lets_go && !effects.action.explains_limits() {
             self.check_ban_and_rate()?;
         }
@@ -104,10 +107,11 @@ impl Session {
         }
 
         let mut clearance = self.prejudge(statement).await?;
+        self.recall_runaways(statement, &mut clearance)?;
         let mut turn = if lets_go || effects.is_only_settings() {
-            Turn::Free
+            Turn::default()
         } else {
-            self.take_turn(shape, &clearance).await?
+            self.take_turn(shape, &mut clearance).await?
         };
         let is_repeatable = self.is_repeatable_read(statement, &clearance);
         let admitted = self.now;
@@ -116,11 +120,13 @@ impl Session {
             && clearance.measurement.is_none()
             && let Some((work, rows)) = self.run_in_batch(statement).await?
         {
-            self.account(shape, &clearance, Sent { at: admitted, work, rows: Some(rows) });
+            self.account(shape, &clearance, Sent { at: admitted, work: Some(work), rows: Some(rows) });
             turn.finish(&self.tenant.limits, self.now);
+            self.leave_seat(turn.seat, shape, false);
+            self.note_conduct(effects);
             return Ok(None);
         }
-        self.borrow(self.need_of(statement)).await?;
+        self.borrow_from(turn.seat.as_ref(), self.need_of(statement)).await?;
         if let Some(measurement) = &mut clearance.measurement {
             Box::pin(self.start_measuring(measurement)).await?;
         }
@@ -128,30 +134,30 @@ impl Session {
 
         let started = Instant::now();
         let thread = self.held()?.thread();
-        match &turn {
-            Turn::Timed(ticket) => ticket.start(thread, effects.has(Traits::WAITS), started),
-            Turn::Job { .. } => self.budget.job_thread.store(thread, Relaxed),
-            Turn::Free => {}
-        }
+        self.start_turn(&mut turn, statement, &clearance, thread, started);
         let wants_cursor = matches!(&statement.form, Form::Execute(execution) if execution.wants_cursor());
         let plan = Plan {
             expect: if wants_cursor { Expect::Cursor } else { Expect::Results },
             substituted: substituted.as_deref(),
             reports_changes: self.reports_changes_of(effects),
-            is_disposable: shape.kind == Kind::Select && !clearance.standing.runs_code,
             ..self.plan()
         };
-        let relayed = self.relay(plan).await;
+        let mut oversight = Oversight::of(statement, &clearance, &mut turn, self.pins);
+        let relayed = self.relay_under(Some(&mut oversight), plan).await;
         self.now = Instant::now();
         let work = turn.finish(&self.tenant.limits, self.now);
         self.account(shape, &clearance, Sent { at: started, work, rows: rows_of(&relayed) });
-        let summary = relayed?;
+        let (summary, work) = (relayed?, work.unwrap_or_default());
+        let has_committed_little = !self.status.contains(Status::IN_TRANSACTION)
+            && (1..=SMALL_WRITE).contains(&summary.total_affected_rows);
+        self.leave_seat(turn.seat, shape, has_committed_little);
         if is_repeatable {
             shape.cheapness.record_run(&summary, self.wire.output.len(), work);
         }
 
         self.note_values(shape, clearance.standing, &summary);
         self.note_pins(effects, clearance.standing, &summary);
+        self.note_conduct(effects);
         self.note_growth(shape, clearance.catalog.as_deref(), &summary);
         if !effects.variables.is_empty() || effects.has(CHANGES_SESSION) || summary.new_database.is_some() {
             Box::pin(self.note_changes(statement, &summary)).await;
@@ -174,6 +180,32 @@ impl Session {
         let has_cursor =
             wants_cursor && summary.status.is_some_and(|status| status.contains(Status::CURSOR_EXISTS));
         Ok(statement_id.filter(|_| has_cursor))
+    }
+
+    /// Starts the layers' clocks.
+    fn start_turn(
+        &self,
+        turn: &mut Turn,
+        statement: &Statement<'_>,
+        clearance: &Clearance,
+        thread: u32,
+        now: Instant,
+    ) {
+        let shape = statement.shape;
+        turn.seat.as_ref().inspect(|seat| seat.start(thread, now));
+        match &mut turn.ticket {
+            Some(ticket) => {
+                if self.may_run_away(statement, clearance) {
+                    // A runaway raises the prediction, which must not excuse the next one.
+                    let predicted =
+                        if shape.runaways.load().is_none() { clearance.predicted } else { Duration::ZERO };
+                    ticket.allowance = runaway::allowance(predicted, &self.tenant.limits);
+                }
+                ticket.start(thread, shape.effects.has(Traits::WAITS), now);
+            }
+            None if clearance.is_job => self.budget.job_thread.store(thread, Relaxed),
+            None => {}
+        }
     }
 
     fn need_of(&self, statement: &Statement<'_>) -> Need {

@@ -1,0 +1,139 @@
+//! What one shape costs the server, apart from the load that its runs happened to meet. Races only blur it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use super::Seconds;
+
+/// How one run went.
+#[derive(Debug, Clone, Copy)]
+pub struct Run {
+    /// On the clock, less the time that it was seen waiting.
+    pub time: Seconds,
+    /// By how much the load may have stretched that; 1 on a calm server.
+    pub stretch: f64,
+}
+
+impl Run {
+    /// One run counts as at most this many times the usual, so that a lone stall decides nothing.
+    pub const OUTLIER: f64 = 8.0;
+
+    pub fn is_calm(self) -> bool {
+        self.stretch == 1.0
+    }
+
+    /// The cost nearest to `expected` that this run allows.
+    pub fn cost(self, expected: Seconds) -> Seconds {
+        expected.clamp(self.time / self.stretch, self.time)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Cost {
+    cost: Estimate,
+    calm_time: Estimate,
+    commits_little: AtomicBool,
+}
+
+impl Cost {
+    /// A small write that commits spends up to this long waiting for the disk, which cannot be told from work.
+    const COMMIT_TIME: Seconds = 0.02;
+
+    pub fn commit_time(&self) -> Seconds {
+        if self.commits_little.load(Relaxed) { Self::COMMIT_TIME } else { 0.0 }
+    }
+
+    pub fn set_commits_little(&self, commits_little: bool) {
+        self.commits_little.store(commits_little, Relaxed);
+    }
+
+    pub fn get(&self) -> Option<Seconds> {
+        self.cost.get()
+    }
+
+    /// Its time on a calm server, against which congestion is measured.
+    pub fn usual(&self) -> Option<Seconds> {
+        self.calm_time.get().or(self.get())
+    }
+
+    pub fn record(&self, run: Run) {
+        // With nothing to go by, somewhat more than the least that the run allows.
+        let guess = || run.time / run.stretch * run.stretch.sqrt().min(4.0);
+        self.cost.blend(4.0, |before| before.map_or_else(guess, |before| run.cost(before)));
+        // A stall that passed for work must not keep a cheap shape among the costly ones.
+        self.cost.cap(run.time * Run::OUTLIER);
+        if run.is_calm() {
+            let bounded = |usual: Seconds| run.time.min(usual * Run::OUTLIER);
+            self.calm_time.blend(32.0, |before| before.map_or(run.time, bounded));
+            // A first run is cold, and must not pass for the usual one for long.
+            self.calm_time.cap(self.get().unwrap_or(run.time) * 2.0);
+        }
+    }
+}
+
+/// What a tenant's statements cost the first time, so that ever-new fingerprints are no cheaper than known ones.
+#[derive(Debug, Default)]
+pub struct Novelties {
+    cost: Cost,
+    costly_in_a_row: AtomicU32,
+}
+
+impl Novelties {
+    /// Fewer costly ones say nothing of the next.
+    const HABIT: u32 = 3;
+
+    pub fn expected(&self) -> Option<Seconds> {
+        self.cost.get().filter(|_| self.costly_in_a_row.load(Relaxed) >= Self::HABIT)
+    }
+
+    pub fn record(&self, run: Run, is_costly: bool) {
+        self.cost.record(run);
+        let streak = (self.costly_in_a_row.load(Relaxed) + 1).min(Self::HABIT);
+        self.costly_in_a_row.store(if is_costly { streak } else { 0 }, Relaxed);
+    }
+}
+
+/// A moving average; zero before the first sample.
+#[derive(Debug, Default)]
+struct Estimate(AtomicU32);
+
+impl Estimate {
+    fn get(&self) -> Option<Seconds> {
+        Some(f32::from_bits(self.0.load(Relaxed)).into()).filter(|value| *value > 0.0)
+    }
+
+    fn set(&self, value: Seconds) {
+        self.0.store((value as f32).max(1e-6).to_bits(), Relaxed);
+    }
+
+    fn blend(&self, inertia: f64, sample: impl FnOnce(Option<Seconds>) -> Seconds) {
+        let before = self.get();
+        let sample = sample(before);
+        self.set(before.map_or(sample, |before| before + (sample - before) / inertia));
+    }
+
+    fn cap(&self, most: Seconds) {
+        if self.get().is_some_and(|value| value > most) {
+            self.set(most);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(cost: &Cost, time: Seconds, stretch: f64) -> Seconds {
+        (0..40).for_each(|_| cost.record(Run { time, stretch }));
+        (cost.get().unwrap() * 1000.0).round()
+    }
+
+    #[test]
+    fn load_does_not_raise_a_cost_but_work_does() {
+        let cost = Cost::default();
+        assert_eq!(after(&cost, 0.001, 1.0), 1.0);
+        assert_eq!(after(&cost, 0.030, 32.0), 1.0);
+        assert_eq!(after(&cost, 0.320, 32.0), 10.0);
+        assert_eq!(after(&cost, 0.002, 32.0), 2.0);
+    }
+}

@@ -1,0 +1,505 @@
+//! Who runs next on one server. A state machine with time passed in; it knows no statement and no socket.
+
+use slab::Slab;
+
+use super::Seconds;
+use super::cost::Run;
+use super::lane::{Flow, Lane};
+use super::limit::Rate;
+use super::tuning::{CHEAP_FLOOR, COSTLY_FLOOR, Tuning};
+
+/// A statement that costs this much is costly.
+pub const COSTLY: Seconds = 0.002;
+/// One that was taken for cheap or light is costly once it has worked for this long.
+const EXPOSED: Seconds = 0.1;
+/// One that has worked for this long no longer keeps its whole lane waiting.
+const OVERDUE: Seconds = 2.0;
+/// Between two overdrafts of a flow: at least, and at most when the first is still working.
+pub const BRIEF: Seconds = 0.05;
+const OVERDRAFT_PATIENCE: Seconds = 1.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Cheap,
+    Costly,
+    /// Refusals, and logins and commands that ask nothing of the server. They take no seat, only time.
+    Waste,
+}
+
+impl Class {
+    pub const ALL: [Self; 3] = [Self::Cheap, Self::Costly, Self::Waste];
+
+    pub fn of(cost: Seconds) -> Self {
+        if cost < COSTLY { Self::Cheap } else { Self::Costly }
+    }
+
+    /// For how long after another tenant's last statement the lane's limit holds. Costly statements cannot be
+    /// called back when that tenant returns, and gain nothing from running many to a core.
+    fn memory(self) -> Seconds {
+        if self == Self::Costly { 30.0 } else { 0.5 }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Precedence {
+    Ordinary,
+    /// Its client has held locks since then. The oldest holder goes first, since the rest may wait for it.
+    Holder(Seconds),
+    /// Runs at once, and delays its tenant's next admissions instead.
+    Immediate,
+    /// Runs at once and delays nobody.
+    Observed,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Request {
+    pub class: Class,
+    pub cost: Seconds,
+    /// What the gateway has already spent on it.
+    pub overhead: Seconds,
+    pub weight: u32,
+    pub precedence: Precedence,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Tenant(usize);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Key(usize);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Admission {
+    Granted,
+    Queued,
+    /// Granted, to an observed tenant that would have been held back.
+    Noted,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Queued,
+    Working,
+    /// On a lock, asleep, or short of a connection: it takes no room meanwhile.
+    Resting,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Light,
+    Heavy,
+    Overdue,
+    /// Heavy, and only observed.
+    Exempt,
+}
+
+struct Seat<W> {
+    tenant: usize,
+    request: Request,
+    stage: Stage,
+    standing: Standing,
+    is_overdraft: bool,
+    waiter: Option<W>,
+    thread: u32,
+    /// Its time at work until `since`, and what its flow has been charged.
+    time: Seconds,
+    since: Seconds,
+    paid: Seconds,
+    /// How many ran when it began: in all, and in its lane.
+    crowd: (u32, u32),
+}
+
+/// What a lane is doing, for the metrics.
+#[derive(Debug, Clone, Copy)]
+pub struct LaneUsage {
+    /// `None` while a tenant has the server to itself.
+    pub limit: Option<f64>,
+    pub running: u32,
+    pub waiting_tenants: usize,
+}
+
+/// `W` wakes a queued statement.
+pub struct Scheduler<W> {
+    lanes: [Lane; 3],
+    seats: Slab<Seat<W>>,
+    /// Each tenant's seats at any stage, and how many tenants have one.
+    held: Slab<u32>,
+    present: u32,
+    tuning: Tuning,
+    cores: f64,
+    now: Seconds,
+    working: u32,
+    /// When heavy tenants last ran more than the lanes' floors.
+    crowded_at: Seconds,
+    /// The last tenant to come or go, and when; and when another one did.
+    last: (usize, Seconds),
+    company_at: Seconds,
+    /// The waiters of the statements admitted since this was last drained.
+    pub woken: Vec<W>,
+    /// Steps through the rings, which is all the work that is not plainly constant.
+    pub visits: u64,
+}
+
+impl<W> Scheduler<W> {
+    pub fn new(cores: usize) -> Self {
+        Self {
+            lanes: [Lane::new(0.0, 0.25), Lane::new(0.1, 1.0), Lane::new(0.01, 0.05)],
+            seats: Slab::new(),
+            held: Slab::new(),
+            present: 0,
+            tuning: Tuning::default(),
+            cores: cores as f64,
+            now: 0.0,
+            working: 0,
+            crowded_at: f64::MIN,
+            last: (usize::MAX, f64::MIN),
+            company_at: f64::MIN,
+            woken: Vec::new(),
+            visits: 0,
+        }
+    }
+
+    pub fn set_cores(&mut self, cores: usize) {
+        self.cores = cores as f64;
+    }
+
+    pub fn join(&mut self) -> Tenant {
+        // The slabs change in step, so a tenant has one index in all.
+        self.lanes.iter_mut().for_each(|lane| _ = lane.flows.insert(Flow::default()));
+        Tenant(self.held.insert(0))
+    }
+
+    /// The tenant must hold no seat.
+    pub fn leave(&mut self, Tenant(tenant): Tenant) {
+        self.lanes.iter_mut().for_each(|lane| lane.remove(tenant));
+        self.held.remove(tenant);
+    }
+
+    pub fn queued(&self, Tenant(tenant): Tenant, class: Class) -> usize {
+        self.lanes[class as usize].flows[tenant].queued()
+    }
+
+    pub fn usage(&self, class: Class) -> LaneUsage {
+        let lane = &self.lanes[class as usize];
+        LaneUsage {
+            limit: self.is_limited(class).then(|| lane.limit.get()),
+            running: lane.running + lane.overdue,
+            waiting_tenants: lane.waiting_tenants(),
+        }
+    }
+
+    /// Whether somebody waits for time to pass, so that [`Self::tick`] must be called often.
+    pub fn is_pacing(&self) -> bool {
+        Class::ALL
+            .into_iter()
+            .any(|class| self.lanes[class as usize].waiting_tenants() > 0 && self.is_paced(class))
+    }
+
+    pub fn request(&mut self, Tenant(tenant): Tenant, request: Request, now: Seconds) -> (Key, Admission) {
+        self.advance(now);
+        self.held[tenant] += 1;
+        self.present += u32::from(self.held[tenant] == 1);
+        self.note_company(tenant);
+        let class = request.class;
+        self.lanes[class as usize].flows[tenant].weight = request.weight.into();
+        let standing = match request.precedence {
+            _ if self.is_light(tenant, &request) => Standing::Light,
+            Precedence::Observed => Standing::Exempt,
+            _ => Standing::Heavy,
+        };
+        let seat = self.seats.insert(Seat {
+            tenant,
+            request,
+            stage: Stage::Queued,
+            standing,
+            is_overdraft: false,
+            waiter: None,
+            thread: 0,
+            time: 0.0,
+            since: self.now,
+            paid: 0.0,
+            crowd: (0, 0),
+        });
+        let may_wait = standing == Standing::Heavy && self.is_limited(class);
+        match request.precedence {
+            Precedence::Ordinary if may_wait => self.lanes[class as usize].enqueue(tenant, seat, f64::MAX),
+            Precedence::Holder(since) if may_wait => self.lanes[class as usize].enqueue(tenant, seat, since),
+            _ => self.admit(seat),
+        }
+        self.dispatch();
+        let admission = match self.seats[seat].stage {
+            Stage::Queued => Admission::Queued,
+            _ if standing == Standing::Exempt && self.is_over_limit(tenant, class) => Admission::Noted,
+            _ => Admission::Granted,
+        };
+        (Key(seat), admission)
+    }
+
+    /// Returns whether it is still queued.
+    pub fn await_turn(&mut self, Key(seat): Key, waiter: impl FnOnce() -> W) -> bool {
+        let seat = &mut self.seats[seat];
+        seat.waiter = (seat.stage == Stage::Queued).then(waiter);
+        seat.waiter.is_some()
+    }
+
+    /// Lets a lock holder that has waited briefly run out of turn. A tenant's costly statements get that one at
+    /// a time unless `insists`, or an open transaction would be a way round the queue.
+    pub fn overdraw(&mut self, Key(key): Key, insists: bool, now: Seconds) -> bool {
+        self.advance(now);
+        let seat = &mut self.seats[key];
+        if seat.stage != Stage::Queued {
+            return true;
+        }
+        let flow = &mut self.lanes[seat.request.class as usize].flows[seat.tenant];
+        let pause = if flow.overdrafts == 0 { BRIEF } else { OVERDRAFT_PATIENCE };
+        let is_due = flow.is_next(key) && self.now - flow.overdrawn_at >= pause;
+        if !insists && !is_due && seat.request.class == Class::Costly {
+            return false;
+        }
+        flow.withdraw(key);
+        (flow.overdrawn_at, seat.is_overdraft) = (self.now, true);
+        self.admit(key);
+        true
+    }
+
+    /// The admitted statement waits for something else than the server.
+    pub fn rest(&mut self, Key(seat): Key, now: Seconds) {
+        self.advance(now);
+        self.change(seat, |seat| seat.stage = Stage::Resting);
+        self.dispatch();
+    }
+
+    /// The server has been sent the statement, on connection `thread`. What came before is only overhead.
+    pub fn start(&mut self, Key(key): Key, thread: u32, now: Seconds) {
+        if self.seats[key].stage == Stage::Resting {
+            self.change(key, |seat| (seat.stage, seat.since) = (Stage::Working, now));
+        }
+        let seat = &mut self.seats[key];
+        seat.request.overhead += (now - seat.since).max(0.0);
+        (seat.thread, seat.since) = (thread, now);
+    }
+
+    pub fn has_long_statements(&self, since: Seconds) -> bool {
+        self.seats.iter().any(|(_, seat)| seat.thread != 0 && seat.since < since)
+    }
+
+    /// Applies what the server's connections were doing `at` a moment, to all the time since the last sample.
+    pub fn sample(&mut self, at: Seconds, is_working: impl Fn(u32) -> bool) {
+        let is_sampled = |seat: &Seat<W>| seat.thread != 0 && at - seat.since > BRIEF;
+        let sampled: Vec<_> =
+            self.seats.iter().filter(|(_, seat)| is_sampled(seat)).map(|(key, _)| key).collect();
+        for key in sampled {
+            self.change(key, |seat| {
+                seat.stage = if is_working(seat.thread) { Stage::Working } else { Stage::Resting };
+                seat.time += if seat.stage == Stage::Working { at - seat.since } else { 0.0 };
+                seat.since = at;
+                if seat.time > EXPOSED && seat.request.precedence != Precedence::Observed {
+                    seat.request.class = Class::Costly;
+                    seat.standing = if seat.time > OVERDUE { Standing::Overdue } else { Standing::Heavy };
+                }
+            });
+            let (tenant, request) = (self.seats[key].tenant, self.seats[key].request);
+            self.lanes[request.class as usize].flows[tenant].weight = request.weight.into();
+        }
+    }
+
+    /// Removes a statement at any stage. `usual` is its time on a calm server. Returns its run, if it had one.
+    pub fn finish(&mut self, Key(key): Key, usual: Option<Seconds>, now: Seconds) -> Option<Run> {
+        self.advance(now);
+        self.count(key, false);
+        let seat = self.seats.remove(key);
+        let (tenant, class) = (seat.tenant, seat.request.class);
+        self.note_company(tenant);
+        self.held[tenant] -= 1;
+        self.present -= u32::from(self.held[tenant] == 0);
+        let run = match seat.stage {
+            Stage::Queued => {
+                self.lanes[class as usize].flows[tenant].withdraw(key);
+                None
+            }
+            _ if class == Class::Waste => None,
+            Stage::Resting if seat.thread == 0 => {
+                self.lanes[class as usize].charge(tenant, -seat.paid);
+                None
+            }
+            _ => Some(self.settle(&seat, usual)),
+        };
+        self.dispatch();
+        run
+    }
+
+    pub fn tick(&mut self, now: Seconds) {
+        self.advance(now);
+        self.dispatch();
+    }
+
+    fn advance(&mut self, now: Seconds) {
+        // Callers read the clock before they take the lock, so their moments can arrive out of order.
+        let elapsed = (now - self.now).max(0.0);
+        self.now += elapsed;
+        let [cheap, costly, waste] = &mut self.lanes;
+        if self.tuning.is_due(self.now) {
+            // The two share one limit.
+            costly.limit.is_binding |= waste.limit.is_binding;
+            self.tuning.tune(&mut cheap.limit, &mut costly.limit, self.cores, self.now);
+            waste.limit = costly.limit;
+        }
+        costly.refill(elapsed);
+        waste.refill(elapsed);
+        if self.present > 1 {
+            self.company_at = self.now;
+        }
+    }
+
+    fn note_company(&mut self, tenant: usize) {
+        if self.present > 1 {
+            self.company_at = self.now;
+        } else if self.last.0 != tenant {
+            self.company_at = self.company_at.max(self.last.1);
+        }
+        self.last = (tenant, self.now);
+    }
+
+    fn is_limited(&self, class: Class) -> bool {
+        self.now - self.company_at < class.memory()
+    }
+
+    /// A limit under one is a part of the time.
+    fn is_paced(&self, class: Class) -> bool {
+        self.is_limited(class) && (class == Class::Waste || self.lanes[class as usize].limit.get() < 1.0)
+    }
+
+    fn is_over_limit(&self, tenant: usize, class: Class) -> bool {
+        let lane = &self.lanes[class as usize];
+        let flow = &lane.flows[tenant];
+        self.is_limited(class)
+            && f64::from(flow.running).max(flow.usage.get(self.now)) > lane.limit.get().max(1.0)
+    }
+
+    /// A tenant is light in a lane while it asks for well under its share there.
+    fn is_light(&self, tenant: usize, request: &Request) -> bool {
+        let lane = &self.lanes[request.class as usize];
+        let (part, most_running) = match request.class {
+            Class::Cheap => (1.0, 4.0 * self.cores),
+            Class::Costly | Class::Waste => (COSTLY_FLOOR, self.cores / 2.0),
+        };
+        let rivals = lane.waiting_tenants().max(lane.working_tenants as usize);
+        let share = self.cores * part / (rivals + 1).max(4) as f64;
+        let flow = &lane.flows[tenant];
+        flow.queued() == 0
+            && f64::from(flow.running) < most_running
+            && flow.usage.get(self.now) + request.cost / Rate::MEMORY < share
+    }
+
+    fn dispatch(&mut self) {
+        for class in Class::ALL {
+            while self.lanes[class as usize].waiting_tenants() > 0 {
+                let (is_paced, is_limited) = (self.is_paced(class), self.is_limited(class));
+                let lane = &mut self.lanes[class as usize];
+                let seats = lane.limit.get().max(1.0) as u32;
+                let taken = lane.running + lane.overdue.saturating_sub(self.cores as u32 - 1);
+                let has_room = !is_limited || class == Class::Waste || taken < seats;
+                match has_room.then(|| lane.next(is_paced, &mut self.visits)).flatten() {
+                    Some(seat) => self.admit(seat),
+                    None => {
+                        lane.limit.is_binding |= lane.waiting_tenants() > 0;
+                        break;
+                    }
+                }
+            }
+        }
+    }
+
+    fn admit(&mut self, key: usize) {
+        let now = self.now;
+        self.change(key, |seat| (seat.stage, seat.since) = (Stage::Working, now));
+        let seat = &mut self.seats[key];
+        let (lane, cost) = (&mut self.lanes[seat.request.class as usize], seat.request.cost);
+        (seat.crowd, seat.paid) = ((self.working, lane.working), cost);
+        self.woken.extend(seat.waiter.take());
+        let spent = if seat.request.class == Class::Waste { cost } else { seat.request.overhead };
+        if spent > 0.0 {
+            lane.flows[seat.tenant].usage.add(spent, now);
+        }
+        match seat.standing {
+            Standing::Light => lane.flows[seat.tenant].forgive(),
+            _ => lane.charge(seat.tenant, cost),
+        }
+    }
+
+    fn settle(&mut self, seat: &Seat<W>, usual: Option<Seconds>) -> Run {
+        let (now, tenant, class) = (self.now, seat.tenant, seat.request.class);
+        let time = seat.time + if seat.stage == Stage::Working { now - seat.since } else { 0.0 };
+        let is_limited = self.is_limited(class);
+        let lane = &mut self.lanes[class as usize];
+        let is_calm = self.crowded_at.max(lane.flows[tenant].crowded_at) < now - time;
+        let crowd = f64::from(seat.crowd.0.max(self.working + 1)) / (CHEAP_FLOOR * self.cores).max(1.0);
+        let run = Run { time, stretch: if is_calm { 1.0 } else { crowd.max(2.0) } };
+        let cost = run.cost(seat.request.cost);
+        lane.flows[tenant].usage.add(cost, now);
+        if !is_limited {
+            lane.flows[tenant].forgive();
+        } else if seat.standing != Standing::Light {
+            // Statements that shared a core share the bill.
+            let to_a_core = (f64::from(seat.crowd.1.max(lane.working + 1)) / self.cores).max(1.0);
+            lane.charge(tenant, (time + seat.request.overhead) / to_a_core - seat.paid);
+        }
+
+        // Nobody is slowed down for the sake of a tenant that is being slowed down itself.
+        let is_protected =
+            class == Class::Cheap && self.lanes[1..].iter().all(|lane| lane.flows[tenant].queued() == 0);
+        let tuning = &mut self.tuning;
+        if is_protected {
+            tuning.cheap.record(time, cost, usual, now);
+        }
+        match (seat.standing, class, usual) {
+            (Standing::Light, ..) if is_protected => tuning.light.record(time, cost, usual, now),
+            (Standing::Heavy, Class::Cheap, Some(usual)) => tuning.cheap_lane.record(time, usual),
+            (Standing::Heavy | Standing::Overdue, _, Some(usual)) => tuning.costly_lane.record(time, usual),
+            _ => {}
+        }
+        run
+    }
+
+    /// Changes a seat and keeps the counts right.
+    fn change(&mut self, key: usize, change: impl FnOnce(&mut Seat<W>)) {
+        self.count(key, false);
+        change(&mut self.seats[key]);
+        self.count(key, true);
+    }
+
+    fn count(&mut self, key: usize, is_added: bool) {
+        let seat = &self.seats[key];
+        if seat.stage != Stage::Working || seat.request.class == Class::Waste {
+            return;
+        }
+        let step = |count: &mut u32| *count = if is_added { *count + 1 } else { *count - 1 };
+        let calm_cheap = (CHEAP_FLOOR * self.cores).max(1.0);
+        let is_crowded = |[cheap, costly, _]: &[Lane; 3]| {
+            f64::from(cheap.running) > calm_cheap
+                || f64::from(costly.running + costly.overdue) > COSTLY_FLOOR * self.cores
+        };
+        // A crowd is noted as it thins, which covers all the time that it lasted.
+        if !is_added && is_crowded(&self.lanes) {
+            self.crowded_at = self.now;
+        }
+        let lane = &mut self.lanes[seat.request.class as usize];
+        let flow = &mut lane.flows[seat.tenant];
+        if !is_added && f64::from(flow.running) > calm_cheap {
+            flow.crowded_at = self.now;
+        }
+        step(&mut self.working);
+        step(&mut lane.working);
+        step(&mut flow.running);
+        if flow.running == u32::from(is_added) {
+            step(&mut lane.working_tenants);
+        }
+        if seat.is_overdraft {
+            step(&mut flow.overdrafts);
+        }
+        match seat.standing {
+            Standing::Heavy => step(&mut lane.running),
+            Standing::Overdue => step(&mut lane.overdue),
+            Standing::Light | Standing::Exempt => {}
+        }
+    }
+}
