@@ -70,7 +70,8 @@ pub fn compare<Run: Fn(&Login, u64) -> Work>(
     unit: &str,
     workloads: impl IntoIterator<Item = Workload<Run>>,
 ) {
-    let (names, mut header) = (&settings.peers, vec!["Workload".to_owned()]);
+    let names: Vec<_> = rig.peers.iter().map(|peer| &peer.name).collect();
+    let mut header = vec!["Workload".to_owned()];
     for measure in [format!("{unit}s/s"), format!("CPU µs/{unit}")] {
         header.extend(names.iter().map(|name| format!("{name} {measure}")));
         header.extend(names[1..].iter().map(|name| format!("ratio to {name}")));

@@ -4,6 +4,7 @@
 
 mod compare;
 mod connect;
+mod isolation;
 mod relay;
 mod rig;
 mod settings;
@@ -16,8 +17,12 @@ use settings::Settings;
 
 type Benchmark = fn(&Settings);
 
-const BENCHMARKS: &[(&str, Benchmark)] =
-    &[("relay", relay::run), ("connect", connect::run), ("tenants", tenants::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("relay", relay::run),
+    ("connect", connect::run),
+    ("tenants", tenants::run),
+    ("isolation", isolation::run),
+];
 
 fn main() -> ExitCode {
     let wanted = std::env::args().nth(1);

@@ -1,5 +1,6 @@
 //! One server, and the peers through which clients reach the same database on it, all over TCP.
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -64,13 +65,16 @@ impl Rig {
                     let gateway = Gateway::setup().backend(&server.url()).config(&config).start();
                     (gateway.create_tenant(DATABASE), Proxy::Fairgate(Box::new(gateway)))
                 }
-                "haproxy" => start_haproxy(&direct, &scratch),
+                "haproxy" => {
+                    let (addresses, process) = start_haproxy(&direct, &[None], &scratch);
+                    (direct.at(addresses[0]), Proxy::Haproxy(process))
+                }
                 "direct" => (direct.clone(), Proxy::None),
                 _ => panic!("BENCH_PEERS: {name} is none of fairgate, haproxy and direct"),
             };
             Peer { name: name.clone(), login, proxy }
         };
-        let peers = settings.peers.iter().map(start_peer).collect();
+        let peers = settings.peers("fairgate,haproxy").iter().map(start_peer).collect();
         // Only now, because fairgate refuses to create a tenant whose database exists.
         server.root().run_all(&[
             &format!("CREATE DATABASE IF NOT EXISTS {DATABASE}"),
@@ -89,24 +93,27 @@ pub fn start_server() -> Server {
     Server::with_options(SERVER_OPTIONS)
 }
 
-/// TCP mode with no logging and no health checks, on its default of one thread for each core.
-fn start_haproxy(direct: &Login, scratch: &Scratch) -> (Login, Proxy) {
-    let (address, server) = (free_address(), direct.address);
-    let config = format!(
-        "global
-            maxconn 1000
-        listen mysql
-            mode tcp
-            bind {address}
-            timeout connect 10s
-            timeout client 1h
-            timeout server 1h
-            server mariadb {server}\n"
-    );
+/// TCP mode with no logging and no health checks, on its default of one thread for each core. It has a port for
+/// each of `caps`, which limits that port's connections to the server.
+pub fn start_haproxy(direct: &Login, caps: &[Option<u32>], scratch: &Scratch) -> (Vec<SocketAddr>, Process) {
+    let (addresses, server): (Vec<_>, _) = (caps.iter().map(|_| free_address()).collect(), direct.address);
+    let mut config = "global\n maxconn 1000\n".to_owned();
+    for (address, cap) in addresses.iter().zip(caps) {
+        let (port, cap) = (address.port(), cap.map_or(String::new(), |cap| format!("maxconn {cap}")));
+        config += &format!(
+            "listen mysql{port}
+                mode tcp
+                bind {address}
+                timeout connect 10s
+                timeout queue 1h
+                timeout client 1h
+                timeout server 1h
+                server mariadb {server} {cap}\n"
+        );
+    }
     let mut command = program("haproxy");
     command.args(["-db", "-f"]).arg(scratch.write("haproxy.cfg", config));
     let process = Process::spawn(&mut command, scratch.join("haproxy.log"), Duration::ZERO);
-    let login = direct.at(address);
-    eventually("HAProxy relays", || login.database(None).try_connect().is_ok());
-    (login, Proxy::Haproxy(process))
+    eventually("HAProxy relays", || direct.at(addresses[0]).database(None).try_connect().is_ok());
+    (addresses, process)
 }

@@ -9,8 +9,7 @@ pub struct Settings {
     /// The length of one measurement.
     pub seconds: u64,
     pub rounds: u64,
-    /// The first is the one that the ratios are about.
-    pub peers: Vec<String>,
+    peers: Option<String>,
     row_filter: String,
 }
 
@@ -20,13 +19,17 @@ impl Settings {
             Some(parsed) => parsed.unwrap_or_else(|error| panic!("{name}: {error}")).get(),
             None => default,
         };
-        let peers = setting("BENCH_PEERS").unwrap_or_else(|| "fairgate,haproxy".into());
         Self {
             seconds: number("BENCH_SECONDS", 5),
             rounds: number("BENCH_ROUNDS", 3),
-            peers: peers.split(',').map(Into::into).collect(),
+            peers: setting("BENCH_PEERS"),
             row_filter: setting("BENCH_ROWS").unwrap_or_default(),
         }
+    }
+
+    /// The first is the one that the ratios are about.
+    pub fn peers(&self, usual: &str) -> Vec<String> {
+        self.peers.as_deref().unwrap_or(usual).split(',').map(Into::into).collect()
     }
 
     /// Whether the label has every word of `BENCH_ROWS`.
