@@ -160,6 +160,7 @@ fn finding_lines(finding: &Finding) -> Vec<String> {
         finding.score.map(|score| format!("score {score}")),
         (finding.basis == Some(Ground::Tables) && finding.score.is_some())
             .then(|| "by sizes and indexes".into()),
+        finding.needs_trial.then(|| "unless a trial clears it".into()),
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
     let logged = finding.rows_examined.zip(finding.work_seconds).map(|(rows, seconds)| {

@@ -13,7 +13,7 @@ use super::messages::{Doubt, Fate, Ground, Judgement, LoggedCost, LoggedShape, S
 use super::probe::Prober;
 use super::terms::default_syntax;
 use crate::admission::catalog::Catalog;
-use crate::admission::ruling::{Basis, Decision};
+use crate::admission::ruling::{Basis, DEAR_RUN, Decision};
 use crate::admission::shape::{Shape, qualified};
 use crate::admission::size;
 use crate::backend::BackendError;
@@ -74,6 +74,8 @@ struct Subject {
     /// `None` if it reads no rows.
     explain: Option<Result<Vec<u8>, Doubt>>,
     is_restore: bool,
+    /// A log does not show the settings by which the gateway knows a dump tool, but it shows its spelling.
+    is_by_dump_tool: bool,
     cost: Option<LoggedCost>,
 }
 
@@ -88,6 +90,7 @@ impl Subject {
             analysis: Analysis::of(&sql, syntax),
             explain: explain_statement(&sql, syntax).map(vet),
             is_restore: shape.kind == Kind::Load || is_big_insert,
+            is_by_dump_tool: shape.is_dump && sql.starts_with(b"SELECT /*!40001 SQL_NO_CACHE */"),
             shape,
             database,
             cost,
@@ -165,14 +168,22 @@ impl<'a> Judge<'a> {
 
         let rows = |table: &_| catalog.rows(&qualified(table, subject.database.as_deref()));
         let (misses_a_table, kind) = (subject.misses_a_table(&catalog), shape.kind);
+        let is_dump = subject.is_by_dump_tool && standing.reads_base_tables && !standing.calls_routines;
+        // Such a run is measured whatever the sizes say.
+        let is_dear = matches!(kind, Kind::Select | Kind::Update | Kind::Delete)
+            && subject.cost.is_some_and(|cost| Duration::from_micros(cost.work_microseconds) > DEAR_RUN);
         let mut judgement = if subject.is_restore {
             let reason = Some("a restore".into());
             Judgement { outcome: Fate::Job, reason, ..Judgement::default() }
-        } else if standing.calls_routines || subject.analysis.matters(&rows, self.limits) {
+        } else if standing.calls_routines || is_dear || subject.analysis.matters(&rows, self.limits) {
             self.score(subject, &catalog, login, standing.calls_routines).await?
         } else {
             Judgement::default()
         };
+        if is_dump && judgement.outcome == Fate::Refused {
+            judgement =
+                Judgement { outcome: Fate::Job, reason: Some("a dump".into()), ..Judgement::default() };
+        }
         judgement.outcome = match (judgement.outcome, self.limits.prejudge_mode) {
             (Fate::Passed, _) if misses_a_table => Fate::Unjudged,
             (Fate::Refused, Mode::Off) => Fate::Passed,
@@ -232,10 +243,10 @@ impl<'a> Judge<'a> {
             return Ok(Judgement { outcome: Fate::Unjudged, ..Judgement::default() });
         };
         let measured = cost.and_then(|cost| case.verdict(Some(measured(cost, &estimate)), self.limits));
-        let is_weak_guess = no_plan.is_some() && estimate.value_dependent;
+        let is_weak = estimate.is_doubtful || no_plan.is_some() && estimate.value_dependent;
         // What the plan refuses beyond doubt does not run. Otherwise the gateway would go by a trial or a run.
         let (verdict, basis, ground) = match measured {
-            Some(measured) if estimate.outcome == Outcome::Pass || estimate.is_doubtful || is_weak_guess => {
+            Some(measured) if estimate.outcome == Outcome::Pass || is_weak => {
                 (measured, Basis::Measurement, Ground::Log)
             }
             _ if case.has_plan() => (estimate, Basis::Estimate, Ground::Plan),
@@ -257,6 +268,7 @@ impl<'a> Judge<'a> {
             limit: if let Outcome::Refuse(breach) = &verdict.outcome { Some(breach.allowed) } else { None },
             advice: verdict.advice,
             depends_on_values: verdict.value_dependent,
+            needs_trial: verdict.is_doubtful,
             ..judgement
         })
     }

@@ -171,6 +171,8 @@ pub struct Judgement {
     pub limit: Option<u64>,
     /// Whether it could pass with other literals.
     pub depends_on_values: bool,
+    /// Whether the estimate is in doubt, so that the gateway would settle it by a trial.
+    pub needs_trial: bool,
     /// Whether its time is kept out of the slow-query quota.
     pub is_uncharged: bool,
 }

@@ -58,6 +58,8 @@ pub struct Finding {
     /// An upper bound, if it depends on values.
     pub count: u64,
     pub depends_on_values: bool,
+    /// The gateway would settle it by a trial, and might let it pass.
+    pub needs_trial: bool,
     pub code: Option<u16>,
     pub score: Option<u8>,
     pub reason: Option<String>,
@@ -89,6 +91,7 @@ impl Finding {
             outcome,
             count: group.count,
             depends_on_values,
+            needs_trial: judgement.needs_trial,
             code,
             score,
             reason,

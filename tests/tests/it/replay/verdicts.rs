@@ -70,12 +70,13 @@ fn goes_by_plans_rules_and_indexes_as_they_are_now() {
             "SELECT v FROM t WHERE id = 1",
             "INSERT INTO t (v) VALUES (4)",
             "SELECT /*!40001 SQL_NO_CACHE */ id, total FROM `orders`",
+            "SELECT /*!40001 SQL_NO_CACHE */ id FROM `orders` WHERE total > 5",
             "CREATE INDEX by_total ON orders (total)",
             &format!("INSERT INTO orders VALUES (0, LEFT('{}', 1), 0)", "x".repeat(600_000)),
         ]);
     });
     let section = site.section("general", "shop");
-    for job in ["SQL_NO_CACHE", "CREATE INDEX", "INSERT INTO orders"] {
+    for job in ["id, total FROM", "total > ?", "CREATE INDEX", "INSERT INTO orders"] {
         assert_eq!(finding(&section, job)["outcome"], "job", "{job}");
     }
     let scan = finding(&section, "note = ?");
