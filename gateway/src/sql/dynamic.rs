@@ -101,9 +101,9 @@ impl Variables {
 
     /// An expression that gives now what `expression` will, and is safe to evaluate.
     pub fn resolve(&self, expression: &[u8], syntax: Syntax) -> Option<Vec<u8>> {
-        let (mut tokens, mut resolved, mut end) = (Tokens::new(expression, syntax), b"(".to_vec(), 0);
+        let (tokens, mut resolved, mut end) = (Tokens::new(expression, syntax), b"(".to_vec(), 0);
         let mut depth = 0_usize;
-        while let Some(token) = tokens.next() {
+        for token in tokens {
             let mut text = token.text(expression);
             match token.kind {
                 TokenKind::UserVariable => match self.assigned.get(&variable_name(token, expression)) {
