@@ -9,7 +9,7 @@
 //! | `input`, `commands`, `aside` | reading commands, and those that are not statements |
 //! | `statement`, `prepared` | a statement's way through the layers to the server |
 //! | `accounting` | what it cost, for the layers, the statistics and the history |
-//! | `prejudge`, `parts`, `probe`, `trial`, `oversight` | layer 1, what it asks of the server, and stopping what runs |
+//! | `prejudge`, `parts`, `probe`, `trial`, `counters`, `oversight` | layer 1, what it asks of the server, and stopping what runs |
 //! | `turn`, `fair_share` | waiting in layers 2 and 4 |
 //! | `borrow`, `batched` | getting, keeping and giving back a connection, or sharing one |
 //! | `aftermath`, `leftovers`, `memo` | learning what a statement did to the session |
@@ -24,6 +24,7 @@ mod batched;
 mod borrow;
 mod commands;
 mod conditions;
+mod counters;
 mod fair_share;
 mod init_connect;
 mod input;

@@ -17,11 +17,12 @@ use fairgate_scorer::{
 };
 
 use super::Session;
-use super::prejudge::Subject;
+use super::counters::Counters;
+use super::prejudge::{Clearance, Subject};
 use crate::admission::catalog::Catalog;
 use crate::admission::ruling::Basis;
 use crate::admission::shape::{Shape, exact_key, qualified};
-use crate::backend::{BackendError, Connection, Reply};
+use crate::backend::Reply;
 use crate::mysql::Stop;
 use crate::pool::{Need, Slot};
 use crate::protocol::response::Expect;
@@ -40,13 +41,6 @@ const DOOMED: [u16; 10] = [1044, 1046, 1049, 1052, 1054, 1109, 1142, 1143, 1146,
 const UNKNOWN_COLUMN: u16 = 1054;
 /// A deadlock or a lock time-out, which may have rolled back the client's transaction.
 const LOCK_FAILURES: [u16; 2] = [1205, 1213];
-
-const COUNTERS: &str = "SHOW SESSION STATUS WHERE Variable_name IN ('Handler_read_first', 'Handler_read_key', \
-    'Handler_read_next', 'Handler_read_prev', 'Handler_read_rnd_next', 'Handler_icp_attempts', \
-    'Handler_icp_match', 'Sort_rows')";
-
-/// The counters include the calls that position a scan and find its end.
-const READS_WITHOUT_A_ROW: u64 = 3;
 
 /// All the evidence on one statement.
 pub struct Case {
@@ -75,36 +69,11 @@ pub struct Probe {
 pub(super) enum Question {
     Plan,
     /// What it reads within this time.
-    Trial(Duration),
-}
-
-/// What a connection has done since it was opened.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Counters {
-    read: u64,
-    sorted: u64,
-}
-
-impl Counters {
-    pub async fn of(connection: &mut Connection) -> Result<Self, BackendError> {
-        let (mut counters, mut counted_twice) = (Self::default(), 0);
-        for row in connection.query(COUNTERS).await?.rows {
-            *match &*row.text(0) {
-                "Sort_rows" => &mut counters.sorted,
-                "Handler_icp_match" => &mut counted_twice,
-                _ => &mut counters.read,
-            } += row.number(1).unwrap_or(0);
-        }
-        Ok(Self { read: counters.read.saturating_sub(counted_twice), ..counters })
-    }
-
-    pub fn since(self, before: Self, work: Duration) -> Measured {
-        Measured {
-            rows_examined: self.read.saturating_sub(before.read + READS_WITHOUT_A_ROW),
-            rows_sorted: self.sorted.saturating_sub(before.sorted),
-            work,
-        }
-    }
+    Trial {
+        time: Duration,
+        /// It queues with the costly statements, whatever its shape usually costs.
+        is_costly: bool,
+    },
 }
 
 impl Case {
@@ -293,9 +262,16 @@ impl Session {
         question: Question,
     ) -> Result<(Reply, Measured), Stop> {
         let (sql, read_only) = (&probe.select, probe.calls_routines);
-        let weight = if let Question::Trial(time) = question { time } else { PROBE_WEIGHT };
+        let (weight, seat) = match question {
+            Question::Plan => (PROBE_WEIGHT, None),
+            Question::Trial { time, is_costly } => {
+                let clearance =
+                    Clearance { is_throttled: is_costly, predicted: time, ..Clearance::default() };
+                (time, self.take_seat(shape, &clearance).await?)
+            }
+        };
         let mut ticket = self.wait_for_time_sum(weight).await?;
-        self.borrow(Need::Usual).await?;
+        self.borrow_from(seat.as_ref(), Need::Usual).await?;
         self.save_leftovers().await?;
         let (was_in_transaction, now) = (self.pins.contains(Pins::TRANSACTION), self.now);
         let may_roll_back =
@@ -311,9 +287,10 @@ impl Session {
             lease.read().await?;
         }
         ticket.start(lease.thread(), false, now);
+        seat.as_ref().inspect(|seat| seat.start(lease.thread(), now));
         let (reply, mut measured) = match question {
             Question::Plan => (self.explain(probe).await?, Measured::default()),
-            Question::Trial(time) => self.run_for(probe, time).await?,
+            Question::Trial { time, .. } => self.run_for(probe, time).await?,
         };
         let limits = &self.tenant.limits;
         let work = ticket.finish(limits, self.now);

@@ -11,7 +11,8 @@ use fairgate_scorer::{Flavor, Measured, Outcome, Verdict};
 use tokio::time::timeout;
 
 use super::Session;
-use super::probe::{Case, Counters, PROBE_TIME, Probe, Question};
+use super::counters::Counters;
+use super::probe::{Case, PROBE_TIME, Probe, Question};
 use crate::admission::ruling::{Basis, Hearing};
 use crate::admission::shape::Shape;
 use crate::backend::{BackendError, Connection, Reply};
@@ -45,8 +46,8 @@ impl Session {
             (first.max(expected), PROBE_TIME, Duration::ZERO, None);
         while left >= SHORTEST {
             time = time.clamp(SHORTEST, left);
-            let Some((reply, measured)) = self.put_question(shape, probe, Question::Trial(time)).await?
-            else {
+            let question = Question::Trial { time, is_costly: left < PROBE_TIME || !shape.has_run() };
+            let Some((reply, measured)) = self.put_question(shape, probe, question).await? else {
                 break;
             };
             (left, work) = (left - time, work + measured.work);
