@@ -5,7 +5,7 @@ NEXTEST = $(shell cargo nextest --version 2>/dev/null)
 
 # Where `test-mysql` keeps its server.
 export MYSQL_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/mysql-8.4
-MYSQL_TESTS = compat:: differential:: clients:: limits:: study::
+MYSQL_TESTS = compat:: differential:: clients:: limits:: replay:: study::
 
 .PHONY: run test test-mysql long bench
 

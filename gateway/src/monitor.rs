@@ -44,17 +44,14 @@ async fn sample(gateway: Arc<Gateway>) {
         };
         let mut threads = None;
         if budgets.iter().any(is_of_interest) || gateway.share.has_statements_since(at - SAMPLE_EVERY / 2) {
-            threads = activity::sample(&gateway.backend.watch).await.ok();
+            let syntax = gateway.backend.facts.load().plain_syntax();
+            threads = activity::sample(&gateway.backend.watch, syntax).await.ok();
         }
-        let all_working =
-            threads.iter().flat_map(HashMap::values).filter(|doing| **doing == Activity::Working).count();
+        let all_working = threads.iter().flat_map(HashMap::values).filter(|doing| doing.is_work()).count();
         let cores = gateway.backend_cores();
         // Without the PROCESS privilege the list lacks it, and all of its time counts.
         let is_working = |thread: u32| {
-            threads
-                .as_ref()
-                .and_then(|threads| threads.get(&thread))
-                .is_none_or(|doing| *doing == Activity::Working)
+            threads.as_ref().and_then(|threads| threads.get(&thread)).is_none_or(|doing| doing.is_work())
         };
         if threads.is_some() {
             gateway.share.sample(at, is_working);
@@ -66,7 +63,9 @@ async fn sample(gateway: Arc<Gateway>) {
                 let own_working = sum.threads().filter(|(thread, _)| is_working(*thread)).count();
                 let share = activity::own_share(cores, own_working, all_working);
                 sum.sample(at, |thread| if is_working(thread) { share } else { 0.0 });
-                overruns.extend(sum.take_overruns().filter(|thread| threads.contains_key(thread)));
+                let is_excused =
+                    |thread| threads.get(&thread).is_none_or(|doing| *doing == Activity::Altering);
+                overruns.extend(sum.take_overruns(is_excused, budget.tenant().limits.runaway_time));
                 let job = threads.get(&budget.job_thread.load(Relaxed));
                 budget.is_job_blocked.store(job.is_none_or(|doing| *doing == Activity::Blocked), Relaxed);
             }
@@ -134,7 +133,9 @@ async fn check_health(gateway: Arc<Gateway>) {
         tokio::time::sleep(if gateway.backend.is_up() { CHECK_EVERY } else { SWEEP_EVERY }).await;
         let asked = Instant::now();
         let timed_out = matches!(gateway.backend.check().await, Err(BackendError::TimedOut));
-        gateway.share.note_round_trip(asked.elapsed());
+        if gateway.backend.is_up() && !gateway.backend.connector.address.is_local() {
+            gateway.share.note_round_trip(asked.elapsed());
+        }
         // Neither the open connection nor a new one got an answer, so nobody's statement will.
         if timed_out && had_timed_out {
             gateway.for_each_client(|client| {

@@ -192,8 +192,17 @@ impl<W> TimeSum<W> {
     }
 
     /// The connections of the statements that the last sample found at work past their allowance, each once.
-    pub fn take_overruns(&mut self) -> impl Iterator<Item = u32> {
-        self.entries.iter_mut().filter_map(|(_, entry)| match &mut entry.stage {
+    /// One that `is_excused` for now may work for `grace` more.
+    pub fn take_overruns(
+        &mut self,
+        is_excused: impl Fn(u32) -> bool,
+        grace: Duration,
+    ) -> impl Iterator<Item = u32> {
+        self.entries.iter_mut().filter_map(move |(_, entry)| match &mut entry.stage {
+            Stage::Running(meter) if is_excused(meter.thread) => {
+                meter.allowance = meter.allowance.max(meter.work + grace);
+                None
+            }
             Stage::Running(meter)
                 if !meter.has_overrun && meter.rate > 0.0 && meter.work > meter.allowance =>
             {

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use fairgate_scorer::{Kind, Syntax};
+
 use super::{AdminLink, BackendError};
 
 const LOCK_WAITS: &str =
@@ -12,15 +14,27 @@ const LIST: &str = "SHOW PROCESSLIST";
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
     Working,
+    /// At work on a change of the schema, even one inside a script or a procedure.
+    Altering,
     /// On a lock of any kind.
     Blocked,
     /// Idle, asleep, or waiting for its client.
     Resting,
 }
 
+impl Activity {
+    pub fn is_work(self) -> bool {
+        matches!(self, Self::Working | Self::Altering)
+    }
+}
+
+pub fn changes_schema(kind: Kind) -> bool {
+    matches!(kind, Kind::Alter | Kind::CreateIndex | Kind::Maintenance | Kind::OtherDdl)
+}
+
 /// What every connection of the server is doing, by its id. Only the monitor may call this: InnoDB refreshes
 /// its list of transactions only when nobody has read it for 100 ms.
-pub async fn sample(admin: &AdminLink) -> Result<HashMap<u32, Activity>, BackendError> {
+pub async fn sample(admin: &AdminLink, syntax: Syntax) -> Result<HashMap<u32, Activity>, BackendError> {
     let [threads, lock_waits] = admin.queries([LIST, LOCK_WAITS]).await?;
     // A wait for an InnoDB row lock looks like work in the process list.
     let lock_waits: HashSet<u64> = lock_waits.iter().filter_map(|row| row.number(0)).collect();
@@ -29,7 +43,12 @@ pub async fn sample(admin: &AdminLink) -> Result<HashMap<u32, Activity>, Backend
         let is_any = |states: &[&str]| states.iter().any(|known| state.starts_with(known));
         let activity = match row.bytes(7) {
             _ if is_any(BLOCKED) || lock_waits.contains(&id) => Activity::Blocked,
-            Some(sql) if sql != LIST.as_bytes() && !is_any(RESTING) => Activity::Working,
+            Some(sql) if sql != LIST.as_bytes() && !is_any(RESTING) => {
+                match changes_schema(Kind::of(sql, syntax)) {
+                    true => Activity::Altering,
+                    false => Activity::Working,
+                }
+            }
             _ => Activity::Resting,
         };
         Some((id as u32, activity))

@@ -108,13 +108,16 @@ fn add(effects: &mut Effects, names: &[&str]) {
 
 /// Reads up to the next assignment.
 fn value(tokens: &mut Tokens<'_>, target: &str, effects: &mut Effects) {
-    let (mut depth, mut after_dot) = (0_usize, false);
+    let (mut depth, mut after_dot, mut has_call) = (0_usize, false, false);
     while let Some(token) = tokens.next() {
         let is_qualified = std::mem::replace(&mut after_dot, token.kind == TokenKind::Symbol(b'.'));
         match token.kind {
             TokenKind::Symbol(b',') if depth == 0 => return,
             TokenKind::Symbol(b'(') => depth += 1,
             TokenKind::Symbol(b')') => depth = depth.saturating_sub(1),
+            TokenKind::UserVariable if has_call => {
+                effects.traits |= Traits::VOLATILE | Traits::NOT_ONLY_SETTINGS
+            }
             TokenKind::UserVariable | TokenKind::Placeholder => effects.traits |= Traits::VOLATILE,
             TokenKind::SystemVariable if tokens.variable(token).1 != target => {
                 effects.traits |= Traits::VOLATILE
@@ -123,6 +126,11 @@ fn value(tokens: &mut Tokens<'_>, target: &str, effects: &mut Effects) {
                 let word = tokens.lower(token);
                 let is_built_in =
                     token.kind == TokenKind::Word && !is_qualified && PURE_FUNCTIONS.contains(&&*word);
+                // Patterns, and functions of a long user variable, can take any time.
+                has_call |= is_built_in;
+                if token.kind == TokenKind::Word && ["like", "rlike", "regexp"].contains(&&*word) {
+                    effects.traits |= Traits::NOT_ONLY_SETTINGS;
+                }
                 if word == "select" || tokens.is_symbol(0, b'(') && !is_built_in {
                     // A stored function could hide its own changes behind this statement's.
                     effects.traits |= Traits::NOT_ONLY_SETTINGS;

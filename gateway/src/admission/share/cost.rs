@@ -18,10 +18,6 @@ impl Run {
     /// One run counts as at most this many times the usual, so that a lone stall decides nothing.
     pub const OUTLIER: f64 = 8.0;
 
-    pub fn is_calm(self) -> bool {
-        self.stretch == 1.0
-    }
-
     /// The cost nearest to `expected` that this run allows.
     pub fn cost(self, expected: Seconds) -> Seconds {
         expected.clamp(self.time / self.stretch, self.time)
@@ -36,11 +32,9 @@ pub struct Cost {
 }
 
 impl Cost {
-    /// A small write that commits spends up to this long waiting for the disk, which cannot be told from work.
-    const COMMIT_TIME: Seconds = 0.02;
-
-    pub fn commit_time(&self) -> Seconds {
-        if self.commits_little.load(Relaxed) { Self::COMMIT_TIME } else { 0.0 }
+    /// Whether its last run was a small write that committed.
+    pub fn commits_little(&self) -> bool {
+        self.commits_little.load(Relaxed)
     }
 
     pub fn set_commits_little(&self, commits_little: bool) {
@@ -56,17 +50,23 @@ impl Cost {
         self.calm_time.get().or(self.get())
     }
 
-    pub fn record(&self, run: Run) {
+    /// One that `may_wait` for a row lock or the disk, too briefly to be seen, is judged by its fastest runs.
+    pub fn record(&self, mut run: Run, may_wait: bool) {
+        let is_calm = run.stretch == 1.0;
+        if may_wait {
+            run.stretch = run.stretch.max(32.0);
+        }
         // With nothing to go by, somewhat more than the least that the run allows.
         let guess = || run.time / run.stretch * run.stretch.sqrt().min(4.0);
         self.cost.blend(4.0, |before| before.map_or_else(guess, |before| run.cost(before)));
         // A stall that passed for work must not keep a cheap shape among the costly ones.
         self.cost.cap(run.time * Run::OUTLIER);
-        if run.is_calm() {
+        if is_calm {
             let bounded = |usual: Seconds| run.time.min(usual * Run::OUTLIER);
             self.calm_time.blend(32.0, |before| before.map_or(run.time, bounded));
             // A first run is cold, and must not pass for the usual one for long.
-            self.calm_time.cap(self.get().unwrap_or(run.time) * 2.0);
+            let cost = self.get().filter(|_| !may_wait).unwrap_or(run.time * 2.0);
+            self.calm_time.cap(cost * 2.0);
         }
     }
 }
@@ -75,21 +75,27 @@ impl Cost {
 #[derive(Debug, Default)]
 pub struct Novelties {
     cost: Cost,
-    costly_in_a_row: AtomicU32,
+    /// Two up for each costly one, and one down for each cheap one.
+    habit: AtomicU32,
 }
 
 impl Novelties {
-    /// Fewer costly ones say nothing of the next.
-    const HABIT: u32 = 3;
+    /// Fewer than three costly ones say nothing of the next.
+    const HABIT: u32 = 5;
 
     pub fn expected(&self) -> Option<Seconds> {
-        self.cost.get().filter(|_| self.costly_in_a_row.load(Relaxed) >= Self::HABIT)
+        self.cost.get().filter(|_| self.habit.load(Relaxed) >= Self::HABIT)
     }
 
     pub fn record(&self, run: Run, is_costly: bool) {
-        self.cost.record(run);
-        let streak = (self.costly_in_a_row.load(Relaxed) + 1).min(Self::HABIT);
-        self.costly_in_a_row.store(if is_costly { streak } else { 0 }, Relaxed);
+        let habit = self.habit.load(Relaxed);
+        if is_costly {
+            self.cost.record(run, false);
+        }
+        self.habit.store(
+            if is_costly { (habit + 2).min(Self::HABIT + 3) } else { habit.saturating_sub(1) },
+            Relaxed,
+        );
     }
 }
 
@@ -124,7 +130,7 @@ mod tests {
     use super::*;
 
     fn after(cost: &Cost, time: Seconds, stretch: f64) -> Seconds {
-        (0..40).for_each(|_| cost.record(Run { time, stretch }));
+        (0..40).for_each(|_| cost.record(Run { time, stretch }, false));
         (cost.get().unwrap() * 1000.0).round()
     }
 

@@ -18,6 +18,7 @@ const USUAL_WEIGHT: f64 = 10.0;
 #[derive(Debug, Default)]
 pub struct Flow {
     pub weight: f64,
+    pub max_debt: Seconds,
     /// The cost of what it ran lately.
     pub usage: Rate,
     pub running: u32,
@@ -46,6 +47,10 @@ impl Flow {
         self.queue.retain(|(_, queued)| *queued != seat);
     }
 
+    pub fn is_deep_in_debt(&self) -> bool {
+        self.credit < -self.max_debt / 2.0
+    }
+
     pub fn forgive(&mut self) {
         self.credit = 0.0;
     }
@@ -56,7 +61,6 @@ impl Flow {
 }
 
 pub struct Lane {
-    /// By tenant.
     pub flows: Slab<Flow>,
     pub limit: Limit,
     /// Statements of heavy tenants. Those that have run for very long are counted apart.
@@ -72,11 +76,12 @@ pub struct Lane {
     tokens: Seconds,
     /// For how long unused tokens are kept.
     burst: Seconds,
-    max_debt: Seconds,
+    /// How long a flow's usage is remembered.
+    memory: Seconds,
 }
 
 impl Lane {
-    pub fn new(burst: Seconds, max_debt: Seconds) -> Self {
+    pub fn new(burst: Seconds, memory: Seconds) -> Self {
         Self {
             flows: Slab::new(),
             limit: Limit::default(),
@@ -88,7 +93,7 @@ impl Lane {
             round: 0.0,
             tokens: 0.0,
             burst,
-            max_debt,
+            memory,
         }
     }
 
@@ -96,9 +101,13 @@ impl Lane {
         self.ring.len()
     }
 
-    pub fn remove(&mut self, tenant: usize) {
-        if self.flows.remove(tenant).is_in_ring {
-            self.ring.retain(|waiting| *waiting != tenant);
+    pub fn add(&mut self) -> usize {
+        self.flows.insert(Flow { usage: Rate::over(self.memory), ..Flow::default() })
+    }
+
+    pub fn remove(&mut self, index: usize) {
+        if self.flows.remove(index).is_in_ring {
+            self.ring.retain(|waiting| *waiting != index);
         }
     }
 
@@ -112,27 +121,27 @@ impl Lane {
         }
     }
 
-    pub fn charge(&mut self, tenant: usize, time: Seconds) {
-        self.catch_up(tenant);
-        let flow = &mut self.flows[tenant];
-        flow.credit = (flow.credit - time).clamp(-self.max_debt, flow.quantum());
+    pub fn charge(&mut self, index: usize, time: Seconds) {
+        self.catch_up(index);
+        let flow = &mut self.flows[index];
+        flow.credit = (flow.credit - time).clamp(-flow.max_debt, flow.quantum());
     }
 
     /// A tenant outside the ring may still be at work, and earns what it would have inside.
-    fn catch_up(&mut self, tenant: usize) {
-        let flow = &mut self.flows[tenant];
+    fn catch_up(&mut self, index: usize) {
+        let flow = &mut self.flows[index];
         if !flow.is_in_ring {
             flow.credit = (flow.credit + (self.round - flow.round) * flow.quantum()).min(flow.quantum());
             flow.round = self.round;
         }
     }
 
-    pub fn enqueue(&mut self, tenant: usize, seat: usize, rank: f64) {
-        self.catch_up(tenant);
-        let flow = &mut self.flows[tenant];
+    pub fn enqueue(&mut self, index: usize, seat: usize, rank: f64) {
+        self.catch_up(index);
+        let flow = &mut self.flows[index];
         flow.queue.insert(flow.queue.partition_point(|(earlier, _)| *earlier <= rank), (rank, seat));
         if !std::mem::replace(&mut flow.is_in_ring, true) {
-            self.ring.push_back(tenant);
+            self.ring.push_back(index);
         }
     }
 

@@ -7,21 +7,31 @@ use super::cost::Run;
 pub const WINDOW: Seconds = 0.05;
 
 /// A sum that forgets, read as an amount a second.
-#[derive(Debug, Default, Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub struct Rate {
     per_second: f64,
     at: Seconds,
+    memory: Seconds,
+}
+
+impl Default for Rate {
+    fn default() -> Self {
+        Self::over(0.2)
+    }
 }
 
 impl Rate {
-    pub const MEMORY: Seconds = 0.2;
+    pub fn over(memory: Seconds) -> Self {
+        Self { per_second: 0.0, at: 0.0, memory }
+    }
 
-    pub fn get(self, now: Seconds) -> f64 {
-        self.per_second * ((self.at - now) / Self::MEMORY).exp()
+    /// As it would be with `amount` added.
+    pub fn with(self, amount: f64, now: Seconds) -> f64 {
+        self.per_second * ((self.at - now) / self.memory).exp() + amount / self.memory
     }
 
     pub fn add(&mut self, amount: f64, now: Seconds) {
-        *self = Self { per_second: self.get(now) + amount / Self::MEMORY, at: now };
+        (self.per_second, self.at) = (self.with(amount, now), now);
     }
 }
 

@@ -23,7 +23,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use cost::{Novelties, Run};
+use cost::{Cost, Novelties, Run};
 use parking_lot::Mutex;
 pub use scheduler::{Admission, BRIEF, COSTLY, Class, LaneUsage, Precedence, Request};
 use scheduler::{Key, Scheduler, Tenant};
@@ -34,11 +34,17 @@ pub type Seconds = f64;
 /// How often paced statements are looked at.
 const TICK: Duration = Duration::from_millis(4);
 
+/// The server's own work in the statements by which the network and the disk are timed.
+const PROBE_WORK: Seconds = 0.000_3;
+const MAX_COMMIT: Seconds = 0.02;
+
 pub struct Share {
     scheduler: Mutex<Scheduler<Waker>>,
     origin: Instant,
-    /// To the server and back, in microseconds.
+    /// To a remote server and back, in microseconds; zero before the first.
     round_trip: AtomicU32,
+    /// What an insert of a few rows takes, which is mostly its commit.
+    pub small_inserts: Cost,
     is_ticking: AtomicBool,
     needs_ticks: Notify,
 }
@@ -49,6 +55,7 @@ impl Share {
             scheduler: Mutex::new(Scheduler::new(cores)),
             origin: Instant::now(),
             round_trip: AtomicU32::new(0),
+            small_inserts: Cost::default(),
             is_ticking: AtomicBool::new(false),
             needs_ticks: Notify::new(),
         }
@@ -58,15 +65,17 @@ impl Share {
         at.saturating_duration_since(self.origin).as_secs_f64()
     }
 
-    /// The part of any statement's time that is the network's.
-    pub fn round_trip(&self) -> Seconds {
-        f64::from(self.round_trip.load(Relaxed)) / 1e6
+    /// The part of a statement's time that goes to the network and, if it `commits`, to the disk.
+    pub fn idle_time(&self, commits: bool) -> Seconds {
+        let network = (f64::from(self.round_trip.load(Relaxed)) / 1e6 - PROBE_WORK).max(0.0);
+        let insert = commits.then(|| self.small_inserts.usual()).flatten().unwrap_or(0.0);
+        network + (insert - network - PROBE_WORK).clamp(0.0, MAX_COMMIT)
     }
 
     /// Load only adds to a round trip, so the estimate falls at once and rises slowly.
     pub fn note_round_trip(&self, time: Duration) {
         let (before, time) = (self.round_trip.load(Relaxed), time.as_micros().min(1_000_000) as u32);
-        self.round_trip.store(time.min(before + before / 8 + 100), Relaxed);
+        self.round_trip.store(if before == 0 { time } else { time.min(before + before / 8 + 20) }, Relaxed);
     }
 
     fn update<T>(&self, now: Instant, change: impl FnOnce(&mut Scheduler<Waker>, Seconds) -> T) -> T {
@@ -95,6 +104,7 @@ impl Share {
     pub fn tick(&self, cores: usize) {
         self.update(Instant::now(), |scheduler, now| {
             scheduler.set_cores(cores);
+            scheduler.rest_unsent(now);
             scheduler.tick(now);
         });
     }

@@ -4,8 +4,7 @@ use slab::Slab;
 
 use super::Seconds;
 use super::cost::Run;
-use super::lane::{Flow, Lane};
-use super::limit::Rate;
+use super::lane::Lane;
 use super::tuning::{CHEAP_FLOOR, COSTLY_FLOOR, Tuning};
 
 /// A statement that costs this much is costly.
@@ -14,6 +13,8 @@ pub const COSTLY: Seconds = 0.002;
 const EXPOSED: Seconds = 0.1;
 /// One that has worked for this long no longer keeps its whole lane waiting.
 const OVERDUE: Seconds = 2.0;
+/// The most that a statement pays in advance. More would be paid off while it runs, and leave no pause after it.
+const DEPOSIT: Seconds = 0.05;
 /// Between two overdrafts of a flow: at least, and at most when the first is still working.
 pub const BRIEF: Seconds = 0.05;
 const OVERDRAFT_PATIENCE: Seconds = 1.0;
@@ -31,6 +32,11 @@ impl Class {
 
     pub fn of(cost: Seconds) -> Self {
         if cost < COSTLY { Self::Cheap } else { Self::Costly }
+    }
+
+    /// So that a tenant's next statement comes up well within the usual `max_wait`.
+    fn max_debt(self) -> Seconds {
+        [0.25, 1.0, 0.05][self as usize]
     }
 
     /// For how long after another tenant's last statement the lane's limit holds. Costly statements cannot be
@@ -57,8 +63,25 @@ pub struct Request {
     pub cost: Seconds,
     /// What the gateway has already spent on it.
     pub overhead: Seconds,
+    /// The part of its time that goes to the network and the disk, and takes nothing from others.
+    pub idle: Seconds,
     pub weight: u32,
+    /// Set for jobs and throttled statements, which queue apart from their tenant's others, and may run up
+    /// this much debt.
+    pub background: Option<Seconds>,
     pub precedence: Precedence,
+}
+
+impl Request {
+    pub fn waste(cost: Seconds, weight: u32) -> Self {
+        let (class, precedence) = (Class::Waste, Precedence::Ordinary);
+        Self { class, cost, overhead: 0.0, idle: 0.0, weight, background: None, precedence }
+    }
+
+    /// The estimate of the idle part is rough, so some of the time always counts.
+    fn less_idle(&self, time: Seconds) -> Seconds {
+        (time - self.idle).max(time / 16.0)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,8 +115,17 @@ enum Standing {
     Exempt,
 }
 
+struct Account {
+    /// Its usual flow and its background one. The lanes change in step, so each has one index in all.
+    flows: [usize; 2],
+    /// Its seats at any stage, and those of them that the server keeps waiting.
+    seats: u32,
+    blocked: u32,
+}
+
 struct Seat<W> {
     tenant: usize,
+    flow: usize,
     request: Request,
     stage: Stage,
     standing: Standing,
@@ -121,8 +153,8 @@ pub struct LaneUsage {
 pub struct Scheduler<W> {
     lanes: [Lane; 3],
     seats: Slab<Seat<W>>,
-    /// Each tenant's seats at any stage, and how many tenants have one.
-    held: Slab<u32>,
+    accounts: Slab<Account>,
+    /// The tenants that have a seat.
     present: u32,
     tuning: Tuning,
     cores: f64,
@@ -142,9 +174,9 @@ pub struct Scheduler<W> {
 impl<W> Scheduler<W> {
     pub fn new(cores: usize) -> Self {
         Self {
-            lanes: [Lane::new(0.0, 0.25), Lane::new(0.1, 1.0), Lane::new(0.01, 0.05)],
+            lanes: [Lane::new(0.0, 0.2), Lane::new(0.1, 2.0), Lane::new(0.01, 2.0)],
             seats: Slab::new(),
-            held: Slab::new(),
+            accounts: Slab::new(),
             present: 0,
             tuning: Tuning::default(),
             cores: cores as f64,
@@ -163,19 +195,19 @@ impl<W> Scheduler<W> {
     }
 
     pub fn join(&mut self) -> Tenant {
-        // The slabs change in step, so a tenant has one index in all.
-        self.lanes.iter_mut().for_each(|lane| _ = lane.flows.insert(Flow::default()));
-        Tenant(self.held.insert(0))
+        let flows = [(); 2].map(|()| self.lanes.each_mut().map(Lane::add)[0]);
+        Tenant(self.accounts.insert(Account { flows, seats: 0, blocked: 0 }))
     }
 
     /// The tenant must hold no seat.
     pub fn leave(&mut self, Tenant(tenant): Tenant) {
-        self.lanes.iter_mut().for_each(|lane| lane.remove(tenant));
-        self.held.remove(tenant);
+        for flow in self.accounts.remove(tenant).flows {
+            self.lanes.iter_mut().for_each(|lane| lane.remove(flow));
+        }
     }
 
     pub fn queued(&self, Tenant(tenant): Tenant, class: Class) -> usize {
-        self.lanes[class as usize].flows[tenant].queued()
+        self.accounts[tenant].flows.iter().map(|flow| self.lanes[class as usize].flows[*flow].queued()).sum()
     }
 
     pub fn usage(&self, class: Class) -> LaneUsage {
@@ -196,18 +228,20 @@ impl<W> Scheduler<W> {
 
     pub fn request(&mut self, Tenant(tenant): Tenant, request: Request, now: Seconds) -> (Key, Admission) {
         self.advance(now);
-        self.held[tenant] += 1;
-        self.present += u32::from(self.held[tenant] == 1);
+        let account = &mut self.accounts[tenant];
+        account.seats += 1;
+        self.present += u32::from(account.seats == 1);
+        let (class, flow) = (request.class, account.flows[usize::from(request.background.is_some())]);
         self.note_company(tenant);
-        let class = request.class;
-        self.lanes[class as usize].flows[tenant].weight = request.weight.into();
+        self.set_terms(flow, &request);
         let standing = match request.precedence {
-            _ if self.is_light(tenant, &request) => Standing::Light,
+            _ if self.is_light(flow, &request) => Standing::Light,
             Precedence::Observed => Standing::Exempt,
             _ => Standing::Heavy,
         };
         let seat = self.seats.insert(Seat {
             tenant,
+            flow,
             request,
             stage: Stage::Queued,
             standing,
@@ -221,14 +255,14 @@ impl<W> Scheduler<W> {
         });
         let may_wait = standing == Standing::Heavy && self.is_limited(class);
         match request.precedence {
-            Precedence::Ordinary if may_wait => self.lanes[class as usize].enqueue(tenant, seat, f64::MAX),
-            Precedence::Holder(since) if may_wait => self.lanes[class as usize].enqueue(tenant, seat, since),
+            Precedence::Ordinary if may_wait => self.lanes[class as usize].enqueue(flow, seat, f64::MAX),
+            Precedence::Holder(since) if may_wait => self.lanes[class as usize].enqueue(flow, seat, since),
             _ => self.admit(seat),
         }
         self.dispatch();
         let admission = match self.seats[seat].stage {
             Stage::Queued => Admission::Queued,
-            _ if standing == Standing::Exempt && self.is_over_limit(tenant, class) => Admission::Noted,
+            _ if standing == Standing::Exempt && self.is_over_limit(flow, class) => Admission::Noted,
             _ => Admission::Granted,
         };
         (Key(seat), admission)
@@ -241,17 +275,20 @@ impl<W> Scheduler<W> {
         seat.waiter.is_some()
     }
 
-    /// Lets a lock holder that has waited briefly run out of turn. A tenant's costly statements get that one at
-    /// a time unless `insists`, or an open transaction would be a way round the queue.
+    /// Lets a lock holder that has waited briefly run out of turn. Unless it `insists`, a costly one needs more, or
+    /// an open transaction would be a way round the queue: it is its tenant's only one, and that tenant has
+    /// little debt or a statement that may be waiting for the locks.
     pub fn overdraw(&mut self, Key(key): Key, insists: bool, now: Seconds) -> bool {
         self.advance(now);
         let seat = &mut self.seats[key];
         if seat.stage != Stage::Queued {
             return true;
         }
-        let flow = &mut self.lanes[seat.request.class as usize].flows[seat.tenant];
+        let flow = &mut self.lanes[seat.request.class as usize].flows[seat.flow];
         let pause = if flow.overdrafts == 0 { BRIEF } else { OVERDRAFT_PATIENCE };
-        let is_due = flow.is_next(key) && self.now - flow.overdrawn_at >= pause;
+        let is_due = flow.is_next(key)
+            && self.now - flow.overdrawn_at >= pause
+            && (!flow.is_deep_in_debt() || self.accounts[seat.tenant].blocked > 0);
         if !insists && !is_due && seat.request.class == Class::Costly {
             return false;
         }
@@ -278,16 +315,23 @@ impl<W> Scheduler<W> {
         (seat.thread, seat.since) = (thread, now);
     }
 
+    /// Takes the room from admitted statements that are still not sent: their connection is slow in coming, or
+    /// waits for a lock while it prepares them.
+    pub fn rest_unsent(&mut self, now: Seconds) {
+        let is_stuck =
+            |seat: &Seat<W>| seat.stage == Stage::Working && seat.thread == 0 && now - seat.since > EXPOSED;
+        for key in self.keys(is_stuck) {
+            self.change(key, |seat| seat.stage = Stage::Resting);
+        }
+    }
+
     pub fn has_long_statements(&self, since: Seconds) -> bool {
         self.seats.iter().any(|(_, seat)| seat.thread != 0 && seat.since < since)
     }
 
     /// Applies what the server's connections were doing `at` a moment, to all the time since the last sample.
     pub fn sample(&mut self, at: Seconds, is_working: impl Fn(u32) -> bool) {
-        let is_sampled = |seat: &Seat<W>| seat.thread != 0 && at - seat.since > BRIEF;
-        let sampled: Vec<_> =
-            self.seats.iter().filter(|(_, seat)| is_sampled(seat)).map(|(key, _)| key).collect();
-        for key in sampled {
+        for key in self.keys(|seat| seat.thread != 0 && at - seat.since > BRIEF) {
             self.change(key, |seat| {
                 seat.stage = if is_working(seat.thread) { Stage::Working } else { Stage::Resting };
                 seat.time += if seat.stage == Stage::Working { at - seat.since } else { 0.0 };
@@ -297,8 +341,8 @@ impl<W> Scheduler<W> {
                     seat.standing = if seat.time > OVERDUE { Standing::Overdue } else { Standing::Heavy };
                 }
             });
-            let (tenant, request) = (self.seats[key].tenant, self.seats[key].request);
-            self.lanes[request.class as usize].flows[tenant].weight = request.weight.into();
+            let (flow, request) = (self.seats[key].flow, self.seats[key].request);
+            self.set_terms(flow, &request);
         }
     }
 
@@ -309,16 +353,16 @@ impl<W> Scheduler<W> {
         let seat = self.seats.remove(key);
         let (tenant, class) = (seat.tenant, seat.request.class);
         self.note_company(tenant);
-        self.held[tenant] -= 1;
-        self.present -= u32::from(self.held[tenant] == 0);
+        self.accounts[tenant].seats -= 1;
+        self.present -= u32::from(self.accounts[tenant].seats == 0);
         let run = match seat.stage {
             Stage::Queued => {
-                self.lanes[class as usize].flows[tenant].withdraw(key);
+                self.lanes[class as usize].flows[seat.flow].withdraw(key);
                 None
             }
             _ if class == Class::Waste => None,
             Stage::Resting if seat.thread == 0 => {
-                self.lanes[class as usize].charge(tenant, -seat.paid);
+                self.lanes[class as usize].charge(seat.flow, -seat.paid);
                 None
             }
             _ => Some(self.settle(&seat, usual)),
@@ -330,6 +374,16 @@ impl<W> Scheduler<W> {
     pub fn tick(&mut self, now: Seconds) {
         self.advance(now);
         self.dispatch();
+    }
+
+    fn keys(&self, of: impl Fn(&Seat<W>) -> bool) -> Vec<usize> {
+        self.seats.iter().filter(|(_, seat)| of(seat)).map(|(key, _)| key).collect()
+    }
+
+    fn set_terms(&mut self, flow: usize, request: &Request) {
+        let flow = &mut self.lanes[request.class as usize].flows[flow];
+        (flow.weight, flow.max_debt) =
+            (request.weight.into(), request.background.unwrap_or(request.class.max_debt()));
     }
 
     fn advance(&mut self, now: Seconds) {
@@ -368,15 +422,16 @@ impl<W> Scheduler<W> {
         self.is_limited(class) && (class == Class::Waste || self.lanes[class as usize].limit.get() < 1.0)
     }
 
-    fn is_over_limit(&self, tenant: usize, class: Class) -> bool {
+    fn is_over_limit(&self, flow: usize, class: Class) -> bool {
         let lane = &self.lanes[class as usize];
-        let flow = &lane.flows[tenant];
+        let flow = &lane.flows[flow];
+        let limit = lane.limit.get();
         self.is_limited(class)
-            && f64::from(flow.running).max(flow.usage.get(self.now)) > lane.limit.get().max(1.0)
+            && (f64::from(flow.running) > limit.max(1.0) || flow.usage.with(0.0, self.now) > limit)
     }
 
     /// A tenant is light in a lane while it asks for well under its share there.
-    fn is_light(&self, tenant: usize, request: &Request) -> bool {
+    fn is_light(&self, flow: usize, request: &Request) -> bool {
         let lane = &self.lanes[request.class as usize];
         let (part, most_running) = match request.class {
             Class::Cheap => (1.0, 4.0 * self.cores),
@@ -384,10 +439,10 @@ impl<W> Scheduler<W> {
         };
         let rivals = lane.waiting_tenants().max(lane.working_tenants as usize);
         let share = self.cores * part / (rivals + 1).max(4) as f64;
-        let flow = &lane.flows[tenant];
+        let flow = &lane.flows[flow];
         flow.queued() == 0
             && f64::from(flow.running) < most_running
-            && flow.usage.get(self.now) + request.cost / Rate::MEMORY < share
+            && flow.usage.with(request.less_idle(request.cost), self.now) < share
     }
 
     fn dispatch(&mut self) {
@@ -396,8 +451,7 @@ impl<W> Scheduler<W> {
                 let (is_paced, is_limited) = (self.is_paced(class), self.is_limited(class));
                 let lane = &mut self.lanes[class as usize];
                 let seats = lane.limit.get().max(1.0) as u32;
-                let taken = lane.running + lane.overdue.saturating_sub(self.cores as u32 - 1);
-                let has_room = !is_limited || class == Class::Waste || taken < seats;
+                let has_room = !is_limited || class == Class::Waste || lane.running < seats;
                 match has_room.then(|| lane.next(is_paced, &mut self.visits)).flatten() {
                     Some(seat) => self.admit(seat),
                     None => {
@@ -413,47 +467,53 @@ impl<W> Scheduler<W> {
         let now = self.now;
         self.change(key, |seat| (seat.stage, seat.since) = (Stage::Working, now));
         let seat = &mut self.seats[key];
-        let (lane, cost) = (&mut self.lanes[seat.request.class as usize], seat.request.cost);
+        let (lane, cost) = (&mut self.lanes[seat.request.class as usize], seat.request.cost.min(DEPOSIT));
         (seat.crowd, seat.paid) = ((self.working, lane.working), cost);
         self.woken.extend(seat.waiter.take());
         let spent = if seat.request.class == Class::Waste { cost } else { seat.request.overhead };
         if spent > 0.0 {
-            lane.flows[seat.tenant].usage.add(spent, now);
+            lane.flows[seat.flow].usage.add(spent, now);
         }
         match seat.standing {
-            Standing::Light => lane.flows[seat.tenant].forgive(),
-            _ => lane.charge(seat.tenant, cost),
+            Standing::Light => lane.flows[seat.flow].forgive(),
+            _ => lane.charge(seat.flow, cost),
         }
     }
 
     fn settle(&mut self, seat: &Seat<W>, usual: Option<Seconds>) -> Run {
-        let (now, tenant, class) = (self.now, seat.tenant, seat.request.class);
+        let (now, flow, class) = (self.now, seat.flow, seat.request.class);
         let time = seat.time + if seat.stage == Stage::Working { now - seat.since } else { 0.0 };
         let is_limited = self.is_limited(class);
         let lane = &mut self.lanes[class as usize];
-        let is_calm = self.crowded_at.max(lane.flows[tenant].crowded_at) < now - time;
+        let is_calm = self.crowded_at.max(lane.flows[flow].crowded_at) < now - time;
         let crowd = f64::from(seat.crowd.0.max(self.working + 1)) / (CHEAP_FLOOR * self.cores).max(1.0);
         let run = Run { time, stretch: if is_calm { 1.0 } else { crowd.max(2.0) } };
-        let cost = run.cost(seat.request.cost);
-        lane.flows[tenant].usage.add(cost, now);
+        let cost = run.cost(seat.request.cost).min(seat.request.less_idle(time));
+        lane.flows[flow].usage.add(cost, now);
         if !is_limited {
-            lane.flows[tenant].forgive();
+            lane.flows[flow].forgive();
         } else if seat.standing != Standing::Light {
             // Statements that shared a core share the bill.
             let to_a_core = (f64::from(seat.crowd.1.max(lane.working + 1)) / self.cores).max(1.0);
-            lane.charge(tenant, (time + seat.request.overhead) / to_a_core - seat.paid);
+            lane.charge(flow, (seat.request.less_idle(time) + seat.request.overhead) / to_a_core - seat.paid);
         }
 
         // Nobody is slowed down for the sake of a tenant that is being slowed down itself.
         let is_protected =
-            class == Class::Cheap && self.lanes[1..].iter().all(|lane| lane.flows[tenant].queued() == 0);
+            class == Class::Cheap && self.lanes[1..].iter().all(|lane| lane.flows[flow].queued() == 0);
         let tuning = &mut self.tuning;
         if is_protected {
             tuning.cheap.record(time, cost, usual, now);
         }
         match (seat.standing, class, usual) {
             (Standing::Light, ..) if is_protected => tuning.light.record(time, cost, usual, now),
-            (Standing::Heavy, Class::Cheap, Some(usual)) => tuning.cheap_lane.record(time, usual),
+            (Standing::Heavy, Class::Cheap, Some(usual)) => {
+                tuning.cheap_lane.record(time, usual);
+                tuning.cheap_time.0.add(usual, now);
+                if seat.request.idle > 0.0 {
+                    tuning.cheap_time.1.add(usual - seat.request.less_idle(usual), now);
+                }
+            }
             (Standing::Heavy | Standing::Overdue, _, Some(usual)) => tuning.costly_lane.record(time, usual),
             _ => {}
         }
@@ -469,10 +529,13 @@ impl<W> Scheduler<W> {
 
     fn count(&mut self, key: usize, is_added: bool) {
         let seat = &self.seats[key];
+        let step = |count: &mut u32| *count = if is_added { *count + 1 } else { *count - 1 };
+        if seat.stage == Stage::Resting && seat.thread != 0 {
+            step(&mut self.accounts[seat.tenant].blocked);
+        }
         if seat.stage != Stage::Working || seat.request.class == Class::Waste {
             return;
         }
-        let step = |count: &mut u32| *count = if is_added { *count + 1 } else { *count - 1 };
         let calm_cheap = (CHEAP_FLOOR * self.cores).max(1.0);
         let is_crowded = |[cheap, costly, _]: &[Lane; 3]| {
             f64::from(cheap.running) > calm_cheap
@@ -483,7 +546,7 @@ impl<W> Scheduler<W> {
             self.crowded_at = self.now;
         }
         let lane = &mut self.lanes[seat.request.class as usize];
-        let flow = &mut lane.flows[seat.tenant];
+        let flow = &mut lane.flows[seat.flow];
         if !is_added && f64::from(flow.running) > calm_cheap {
             flow.crowded_at = self.now;
         }

@@ -105,7 +105,7 @@ fn simulate(loads: &[Load], (cores, believed): (usize, usize), duration: Seconds
             let client = running.pop();
             let (tenant, (key, sent, work)) = (owners[client], statements[client].take().unwrap());
             let cost = &tenants[tenant].1;
-            cost.record(scheduler.finish(key, cost.usual(), now).unwrap());
+            cost.record(scheduler.finish(key, cost.usual(), now).unwrap(), false);
             answers[tenant].push(Answer { at: now, latency: now - sent, work });
             if now < loads[tenant].active.1 {
                 arrivals.push(now - loads[tenant].thinks * (1.0 - random.random::<f64>()).ln(), client);
@@ -114,13 +114,9 @@ fn simulate(loads: &[Load], (cores, believed): (usize, usize), duration: Seconds
             let client = arrivals.pop();
             let (load, (tenant, cost)) = (loads[owners[client]], &tenants[owners[client]]);
             // The first guess is the plan's.
-            let (cost, weight) = (cost.get().unwrap_or(load.cost), load.weight);
             let request = Request {
-                class: Class::of(cost),
-                cost,
-                overhead: 0.0,
-                weight,
-                precedence: Precedence::Ordinary,
+                weight: load.weight,
+                ..request(cost.get().unwrap_or(load.cost), Precedence::Ordinary)
             };
             let (key, _) = scheduler.request(*tenant, request, now);
             statements[client] = Some((key, now, load.cost * random.random_range(0.8..1.2)));
@@ -236,26 +232,29 @@ fn ten_thousand_heavy_tenants_get_equal_shares_at_the_cost_of_a_hundred() {
 }
 
 /// A busy tenant of cheap statements, beside one whose costly statements are in debt.
-fn congested() -> (Scheduler<()>, Tenant) {
+fn congested(debt: Seconds) -> (Scheduler<()>, Tenant) {
     let mut scheduler = Scheduler::new(2);
     let (busy, hog) = (scheduler.join(), scheduler.join());
-    let first = scheduler.request(hog, request(0.3, Precedence::Ordinary), 0.0).0;
+    let mut first = None;
     for step in 0..1000 {
         let now = f64::from(step) / 1000.0;
+        if now >= 1.0 - debt {
+            first.get_or_insert_with(|| scheduler.request(hog, request(0.3, Precedence::Immediate), now).0);
+        }
         let key = scheduler.request(busy, request(0.0003, Precedence::Immediate), now).0;
         scheduler.finish(key, Some(0.0001), now + 0.0009);
     }
-    scheduler.finish(first, None, 1.0);
+    scheduler.finish(first.unwrap(), None, 1.0);
     (scheduler, hog)
 }
 
 fn request(cost: Seconds, precedence: Precedence) -> Request {
-    Request { class: Class::of(cost), cost, overhead: 0.0, weight: 10, precedence }
+    Request { class: Class::of(cost), precedence, ..Request::waste(cost, 10) }
 }
 
 #[test]
 fn lock_holders_pass_the_queue_oldest_first_and_one_at_a_time() {
-    let (mut scheduler, hog) = congested();
+    let (mut scheduler, hog) = congested(0.4);
     let [young, old] =
         [0.9, 0.5].map(|since| scheduler.request(hog, request(0.3, Precedence::Holder(since)), 1.0));
     assert_eq!((young.1, old.1), (Admission::Queued, Admission::Queued));
@@ -268,8 +267,39 @@ fn lock_holders_pass_the_queue_oldest_first_and_one_at_a_time() {
 }
 
 #[test]
+fn a_lock_holder_deep_in_debt_passes_the_queue_only_if_somebody_may_wait_for_it() {
+    let (mut scheduler, hog) = congested(1.0);
+    let holder = scheduler.request(hog, request(0.3, Precedence::Holder(0.5)), 1.0).0;
+    assert!(!scheduler.overdraw(holder, false, 1.05));
+    let waiter = scheduler.request(hog, request(0.0001, Precedence::Ordinary), 1.05).0;
+    scheduler.start(waiter, 7, 1.05);
+    scheduler.sample(1.15, |_| false);
+    assert!(scheduler.overdraw(holder, false, 1.15));
+}
+
+#[test]
+fn a_statement_that_is_never_sent_gives_up_its_room() {
+    let (mut scheduler, hog) = congested(0.4);
+    scheduler.request(hog, request(0.3, Precedence::Immediate), 1.0);
+    assert_eq!(scheduler.usage(Class::Costly).running, 1);
+    scheduler.rest_unsent(1.2);
+    assert_eq!(scheduler.usage(Class::Costly).running, 0);
+}
+
+#[test]
+fn long_statements_neither_escape_the_pacing_nor_hold_up_an_occasional_costly_one() {
+    let (long, rare) =
+        (Load { clients: 1, cost: 0.3, ..HOG }, Load { clients: 1, cost: 0.012, thinks: 2.0, ..HOG });
+    let endless = Load { cost: 1000.0, ..long };
+    on_two_cores(&[BUSY, long, endless, endless, rare], 30.0, |outcome| {
+        assert_within(outcome.cores(1, 0.0, 30.0), 0.01, 0.1);
+        assert_within(outcome.p99(4, 5.0, 30.0), 0.0, 0.2);
+    });
+}
+
+#[test]
 fn an_observed_tenant_is_noted_and_never_held() {
-    let (mut scheduler, hog) = congested();
+    let (mut scheduler, hog) = congested(1.0);
     let admissions = [(); 3].map(|()| scheduler.request(hog, request(0.3, Precedence::Observed), 1.0).1);
     assert_eq!(admissions, [Admission::Noted; 3]);
     assert_eq!(scheduler.usage(Class::Costly).running, 0);

@@ -36,7 +36,7 @@ impl Group {
     }
 
     fn slack(&self, cores: f64, now: Seconds) -> f64 {
-        let usage = if now - self.seen_at < ABSENCE { self.usage.get(now) } else { 0.0 };
+        let usage = if now - self.seen_at < ABSENCE { self.usage.with(0.0, now) } else { 0.0 };
         (FULL_PROTECTION * cores / usage).clamp(1.0, MAX_SLACK)
     }
 }
@@ -50,6 +50,8 @@ pub struct Tuning {
     /// Each lane's own statements.
     pub cheap_lane: Gauge,
     pub costly_lane: Gauge,
+    /// The time that the cheap lane's statements usually take, and the part of it spent on the network or the disk.
+    pub cheap_time: (Rate, Rate),
     due: Seconds,
 }
 
@@ -60,8 +62,10 @@ impl Tuning {
 
     pub fn tune(&mut self, cheap: &mut Limit, costly: &mut Limit, cores: f64, now: Seconds) {
         self.due = now + WINDOW;
+        let (all, idle) = (self.cheap_time.0.with(0.0, now), self.cheap_time.1.with(0.0, now));
+        let seats_to_a_core = if idle > 0.0 { (all / (all - idle)).clamp(1.0, MAX_SLACK) } else { 1.0 };
         for (limit, floor, protected, own) in [
-            (cheap, (CHEAP_FLOOR * cores).max(1.0), &mut self.light, &mut self.cheap_lane),
+            (cheap, (CHEAP_FLOOR * cores).max(1.0) * seats_to_a_core, &mut self.light, &mut self.cheap_lane),
             (costly, COSTLY_FLOOR * cores, &mut self.cheap, &mut self.costly_lane),
         ] {
             let health = protected.gauge.read(PROTECTED_SLOWDOWN, now).max(own.read(OWN_SLOWDOWN, now));

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use fairgate_config::{Limits, Mode};
+use fairgate_scorer::Kind;
 
 use super::Session;
 use super::prejudge::Clearance;
@@ -12,13 +13,18 @@ use crate::admission::shape::Shape;
 use crate::admission::share::{Admission, BRIEF, COSTLY, Class, Precedence, Request, Seat, Seconds};
 use crate::error::{self, Refusal};
 use crate::mysql::Stop;
-use crate::sql::effects::{Effects, Traits};
+use crate::protocol::Status;
+use crate::protocol::response::Summary;
+use crate::sql::effects::{Action, Effects, Traits};
 use crate::sql::pins::Pins;
 
 /// This many cheap statements of a client that holds locks do not queue.
 const SHORT_TRANSACTION: u32 = 64;
 /// The most that a statement is charged for its parse and its probes.
 const MAX_OVERHEAD: Seconds = 0.02;
+const MAX_BACKGROUND_DEBT: Seconds = 12.0;
+/// A statement that locks at most this many rows spends its time waiting, if it takes long.
+const FEW_ROWS: u64 = 100;
 
 // What these cost the client, the gateway and the kernel between them, with a margin.
 const REFUSAL: Seconds = 0.000_25;
@@ -56,17 +62,23 @@ impl Session {
         shape.cost.get().unwrap_or_else(unknown)
     }
 
-    /// Time on the network and on the disk takes nothing from others.
-    fn class_of(&self, shape: &Shape, cost: Seconds) -> Class {
-        Class::of(cost - self.budget.member.share.round_trip() - shape.cost.commit_time())
+    fn idle_time(&self, shape: &Shape) -> Seconds {
+        self.budget.member.share.idle_time(shape.cost.commits_little())
+    }
+
+    /// The limit on a statement's wait, with its name.
+    fn patience(&self, clearance: &Clearance) -> (&'static str, Duration) {
+        let limits = &self.tenant.limits;
+        if clearance.is_job { ("max_job_wait", limits.max_job_wait) } else { ("max_wait", limits.max_wait) }
     }
 
     fn seat_request(&self, shape: &Shape, clearance: &Clearance) -> Request {
-        let cost = self.cost_of(shape, clearance);
-        let (class, cost) = match clearance.is_job || clearance.is_throttled {
+        let (cost, idle) = (self.cost_of(shape, clearance), self.idle_time(shape));
+        let is_background = clearance.is_job || clearance.is_throttled;
+        let (class, cost) = match is_background {
             // A job pays as it goes.
             true => (Class::Costly, if clearance.is_job { BRIEF } else { cost.max(COSTLY) }),
-            false => (self.class_of(shape, cost), cost),
+            false => (Class::of(cost - idle), cost),
         };
         let precedence = match self.conduct.holding {
             _ if self.tenant.limits.share_mode == Mode::Observe => Precedence::Observed,
@@ -74,7 +86,18 @@ impl Session {
             Some((since, _)) => Precedence::Holder(since),
             None => Precedence::Ordinary,
         };
-        Request { class, cost, overhead: 0.0, weight: self.tenant.limits.weight, precedence }
+        // On two cores, that much debt is paid off in half of the time that the next one may wait.
+        let background =
+            is_background.then(|| (self.patience(clearance).1.as_secs_f64() / 10.0).min(MAX_BACKGROUND_DEBT));
+        Request {
+            class,
+            cost,
+            overhead: 0.0,
+            idle,
+            weight: self.tenant.limits.weight,
+            background,
+            precedence,
+        }
     }
 
     pub(super) async fn take_seat(
@@ -120,10 +143,7 @@ impl Session {
             return Err(refusal.measured("max_queued", limits.max_queued, queued).into());
         }
         self.give_way().await?;
-        let (name, patience) = match clearance.is_job {
-            true => ("max_job_wait", limits.max_job_wait),
-            false => ("max_wait", limits.max_wait),
-        };
+        let (name, patience) = self.patience(clearance);
         loop {
             let left = patience.saturating_sub(self.now - since);
             let step = if is_holder { Duration::from_secs_f64(BRIEF) } else { left.min(RECHECK_EVERY) };
@@ -151,25 +171,36 @@ impl Session {
     }
 
     /// Gives the seat up, and learns from the run what its shape costs.
-    pub(super) fn leave_seat(&self, seat: Option<Seat>, shape: &Shape, has_committed_little: bool) {
+    pub(super) fn leave_seat(&self, seat: Option<Seat>, shape: &Shape, summary: Option<&Summary>) {
         let Some(run) = seat.and_then(|mut seat| seat.finish(shape.cost.usual(), self.now)) else { return };
-        let is_new = shape.cost.get().is_none();
-        shape.cost.record(run);
-        shape.cost.set_commits_little(has_committed_little);
+        let (member, is_new) = (&self.budget.member, shape.cost.get().is_none());
+        let is_write = matches!(shape.kind, Kind::Insert | Kind::Update | Kind::Delete);
+        let locks_little = (is_write || shape.effects.has(Traits::LOCKS_ROWS))
+            && shape.effects.action == Action::Run
+            && summary.is_some_and(|summary| summary.rows.max(summary.total_affected_rows) <= FEW_ROWS);
+        let commits_little = locks_little && is_write && !self.status.contains(Status::IN_TRANSACTION);
+        shape.cost.record(run, locks_little);
+        shape.cost.set_commits_little(commits_little);
+        if commits_little && shape.kind == Kind::Insert && !shape.effects.has(Traits::SETS_FOUND_ROWS) {
+            member.share.small_inserts.record(run, true);
+        }
         if is_new {
-            let class = self.class_of(shape, shape.cost.get().unwrap_or(run.time));
-            self.budget.member.novelties.record(run, class == Class::Costly);
+            let cost = shape.cost.get().unwrap_or(run.time) - self.idle_time(shape);
+            member.novelties.record(run, Class::of(cost) == Class::Costly);
         }
     }
 
     /// After a statement has run, and the pins are up to date.
     pub(super) fn note_conduct(&mut self, effects: &Effects) {
-        let may_lock = effects.has(Traits::USES_TABLES | Traits::TAKES_LOCK | Traits::OPAQUE);
+        let may_lock = effects.has(Traits::USES_TABLES | Traits::OPAQUE);
+        let now = || self.budget.member.share.seconds(self.now);
         self.conduct.has_used_tables |= effects.has(Traits::USES_TABLES);
         self.conduct.holding = match self.conduct.holding {
+            // Its pin comes later. GET_LOCK takes no seat, so it must not buy a way past the queue.
+            None if effects.has(Traits::TAKES_LOCK) => Some((now(), SHORT_TRANSACTION)),
             _ if !self.pins.intersects(Pins::LOCKING) => None,
             Some((since, statements)) => Some((since, statements.saturating_add(1))),
-            None => may_lock.then(|| (self.budget.member.share.seconds(self.now), 1)),
+            None => may_lock.then(|| (now(), 1)),
         };
     }
 
@@ -208,9 +239,7 @@ impl Session {
         if limits.share_mode != Mode::Enforce {
             return Ok(());
         }
-        let (class, weight, precedence) = (Class::Waste, limits.weight, Precedence::Ordinary);
-        let request = Request { class, cost, overhead: 0.0, weight, precedence };
-        let seat = Seat::request(&self.budget.member, request, Instant::now());
+        let seat = Seat::request(&self.budget.member, Request::waste(cost, limits.weight), Instant::now());
         if seat.admission != Admission::Queued {
             return Ok(());
         }

@@ -13,6 +13,7 @@ use crate::admission::catalog::Catalog;
 use crate::admission::runaway;
 use crate::admission::shape::exact_key;
 use crate::admission::share::Seat;
+use crate::backend::activity;
 use crate::error::Refusal;
 use crate::history;
 use crate::mysql::relay::Overseer;
@@ -99,7 +100,11 @@ impl Overseer for Oversight<'_> {
             return None;
         }
         shape.record_runaway(exact_key(&self.statement.text(), 0), work, now);
-        let refusal = runaway::refusal(shape.fingerprint, work, limits, "Stopped");
+        let what = match may_outlive_kill && self.writes() {
+            true => "Stopped, though it may have been carried out in part or in full",
+            false => "Stopped",
+        };
+        let refusal = runaway::refusal(shape.fingerprint, work, limits, what);
         if !is_safe_to_stop {
             let what = "Left to run, since it may write to a table that cannot roll back";
             budget.observe(&runaway::refusal(shape.fingerprint, work, limits, what));
@@ -126,18 +131,16 @@ impl Overseer for Oversight<'_> {
     }
 
     fn paced_seat(&mut self) -> Option<&mut Seat> {
-        self.turn.seat.as_mut().filter(|_| self.clearance.is_job)
+        let is_paced = self.turn.job_of.as_ref()?.tenant().limits.share_mode == Mode::Enforce;
+        self.turn.seat.as_mut().filter(|_| is_paced)
     }
 }
 
 impl Session {
     /// Whether the statement is stopped if it runs far past its prediction. Changes of the schema have none.
     pub(super) fn may_run_away(&self, statement: &Statement<'_>, clearance: &Clearance) -> bool {
-        let (shape, effects) = (statement.shape, &statement.shape.effects);
-        let changes_schema = match effects.action {
-            Action::Batch => effects.has(Traits::CHANGES_SCHEMA),
-            _ => matches!(shape.kind, Kind::Alter | Kind::CreateIndex | Kind::Maintenance | Kind::OtherDdl),
-        };
+        let shape = statement.shape;
+        let changes_schema = shape.effects.action != Action::Batch && activity::changes_schema(shape.kind);
         self.tenant.limits.prejudge_mode != Mode::Off
             && !(changes_schema || clearance.is_allowed || clearance.is_throttled || clearance.is_job)
     }
@@ -153,6 +156,10 @@ impl Session {
         else {
             return Ok(());
         };
+        // The text of an EXECUTE does not say what it runs.
+        if shape.effects.has(Traits::DYNAMIC) {
+            return Ok(());
+        }
         let Some(work) = runaways.expects(|| exact_key(&statement.text(), 0), self.now) else {
             return Ok(());
         };

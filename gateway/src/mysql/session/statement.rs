@@ -30,9 +30,6 @@ use crate::sql::effects::{Action, Traits};
 use crate::sql::pins::Pins;
 use crate::sql::substitute::Substituted;
 
-/// A write of at most this many rows is taken to spend its time on its commit.
-const SMALL_WRITE: u64 = 100;
-
 pub enum Form<'a> {
     Text {
         attributes: &'a [u8],
@@ -122,7 +119,7 @@ impl Session {
         {
             self.account(shape, &clearance, Sent { at: admitted, work: Some(work), rows: Some(rows) });
             turn.finish(&self.tenant.limits, self.now);
-            self.leave_seat(turn.seat, shape, false);
+            self.leave_seat(turn.seat, shape, None);
             self.note_conduct(effects);
             return Ok(None);
         }
@@ -148,9 +145,7 @@ impl Session {
         let work = turn.finish(&self.tenant.limits, self.now);
         self.account(shape, &clearance, Sent { at: started, work, rows: rows_of(&relayed) });
         let (summary, work) = (relayed?, work.unwrap_or_default());
-        let has_committed_little = !self.status.contains(Status::IN_TRANSACTION)
-            && (1..=SMALL_WRITE).contains(&summary.total_affected_rows);
-        self.leave_seat(turn.seat, shape, has_committed_little);
+        self.leave_seat(turn.seat, shape, Some(&summary));
         if is_repeatable {
             shape.cheapness.record_run(&summary, self.wire.output.len(), work);
         }

@@ -1,5 +1,6 @@
 //! A statement's waits before it runs: for the job or throttle slot, for its seat, and for room in the time sum.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -9,7 +10,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Session;
 use super::prejudge::Clearance;
-use crate::admission::budget::check_ban;
+use crate::admission::budget::{Budget, check_ban};
 use crate::admission::shape::Shape;
 use crate::admission::share::Seat;
 use crate::admission::sole_slot::SoleSlot;
@@ -34,6 +35,8 @@ pub struct Turn {
     /// A job has none.
     pub ticket: Option<Ticket>,
     pub seat: Option<Seat>,
+    /// Set for a job.
+    pub job_of: Option<Arc<Budget>>,
     /// The job slot or the throttle slot.
     slot: Option<OwnedSemaphorePermit>,
 }
@@ -52,7 +55,8 @@ impl Session {
             && let Some(slot) = Box::pin(self.wait_for_job_slot(shape.kind)).await?
         {
             self.budget.metrics.jobs.inc();
-            return Ok(Turn { slot, seat: self.take_seat(shape, clearance).await?, ticket: None });
+            let seat = self.take_seat(shape, clearance).await?;
+            return Ok(Turn { slot, seat, ticket: None, job_of: Some(self.budget.clone()) });
         }
         clearance.is_throttled |= self.is_slowed_for_quota(shape, clearance);
         let slot = if clearance.is_throttled { Box::pin(self.wait_for_throttle_slot()).await? } else { None };
@@ -65,7 +69,7 @@ impl Session {
             Box::pin(self.queue(&mut ticket, predicted, is_urgent)).await?;
             seat = Box::pin(self.take_seat(shape, clearance)).await?;
         }
-        Ok(Turn { ticket: Some(ticket), seat, slot })
+        Ok(Turn { ticket: Some(ticket), seat, slot, job_of: None })
     }
 
     fn is_slowed_for_quota(&self, shape: &Shape, clearance: &Clearance) -> bool {

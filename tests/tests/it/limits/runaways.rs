@@ -85,6 +85,19 @@ fn waiting_a_long_script_and_an_allowed_statement_are_no_runaways() {
 }
 
 #[test]
+fn a_change_of_the_schema_is_no_runaway_even_inside_a_procedure_or_a_script() {
+    let shop = Shop::with_orders(200_000, &["slow_quota_mode=off", "runaway_time=200ms"]);
+    let mut client = shop.login.with(Capability::CLIENT_MULTI_STATEMENTS).connect();
+    let alter = "ALTER TABLE orders FORCE, ALGORITHM=COPY";
+    client.run(format!("CREATE PROCEDURE migrate() BEGIN {alter}; {alter}; END"));
+    client.run("CALL migrate()");
+    client
+        .query(format!("SET @sql = '{alter}'; PREPARE p FROM @sql; EXECUTE p; DEALLOCATE PREPARE p"))
+        .unwrap();
+    assert_refusal(&client.error(format!("DROP TABLE IF EXISTS absent; SELECT {ENDLESS} FROM t")), 13019);
+}
+
+#[test]
 fn an_observing_layer_and_a_table_that_cannot_roll_back_leave_it_running() {
     let shop = shop_with(&["runaway_time=200ms"]);
     shop.client().run("CREATE TABLE fragile ENGINE=MyISAM AS SELECT * FROM t");

@@ -17,6 +17,11 @@ const DISGUISES: &[&[&str]] = &[
     &["SET STATEMENT max_statement_time = 0 FOR SELECT WORK"],
     &["SET @result = WORK"],
     &["SET sql_select_limit = 100 + WORK"],
+    &[
+        "SET @text = REPEAT('a', 4000), @pattern = CONCAT('%', REPEAT('a', 2000), 'b')",
+        "SET @is = @text LIKE @pattern",
+    ],
+    &["SET autocommit = 0", "SELECT WORK FROM t WHERE id = 1"],
     &["SELECT SLEEP(0), WORK"],
     &["SELECT SQL_NO_CACHE WORK FROM t WHERE id = 1"],
     &["SELECT WORK AS cNUMBER"],
