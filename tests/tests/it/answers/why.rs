@@ -33,6 +33,9 @@ fn a_refusal_is_found_by_its_id_and_its_time_after_a_restart() {
         json!(facts),
         json!(["shop", "refused", 13017, 2, fingerprint, "SELECT id FROM orders WHERE note = ?"])
     );
+    let measure = &found["measure"];
+    assert_eq!(json!([measure["limit"], measure["allowed"]]), json!(["max_unindexed_rows", 1000]));
+    assert!(measure["measured"].as_u64() > Some(1000), "{measure}");
     let first = found["first"].as_str().unwrap();
     assert_eq!(incidents(gateway, &format!("shop --at {first}")), std::slice::from_ref(&found));
     assert_eq!(
@@ -175,6 +178,7 @@ fn an_observed_size_limit_raises_one_alarm_a_minute() {
     assert!(alarms.len() == 1 && alarms[0].contains("`orders` holds"), "{log}");
     let found = incidents(gateway, "shop --kind observed");
     assert_eq!(json!([found.len(), found[0]["code"], found[0]["count"]]), json!([1, 13008, 20]));
+    assert_eq!(found[0]["measure"]["limit"], "max_table_rows");
 }
 
 #[test]
