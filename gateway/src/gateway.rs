@@ -16,7 +16,6 @@ use crate::admission::budget::Budget;
 use crate::admission::catalog::Catalogs;
 use crate::admission::share::{Class, Share};
 use crate::backend::{ADMIN_CONNECTIONS, Backend};
-use crate::bypass::OwnThreads;
 use crate::metrics::Metrics;
 use crate::monitor;
 use crate::mysql::client::{Client, Signal};
@@ -39,7 +38,6 @@ pub struct Gateway {
     pub(crate) pool: Arc<Pool>,
     pub(crate) share: Arc<Share>,
     pub(crate) catalogs: Arc<Catalogs>,
-    pub(crate) own_threads: OwnThreads,
     pub(crate) doorway: Doorway,
     pub(crate) logins: Logins,
     pub(crate) metrics: Arc<Metrics>,
@@ -109,7 +107,6 @@ impl Gateway {
             catalogs: Arc::new(Catalogs::new(backend.clone())),
             backend,
             tls: Default::default(),
-            own_threads: OwnThreads::default(),
             doorway: Doorway::default(),
             logins: Logins::default(),
             metrics: Arc::default(),

@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use fairgate_config::Limits;
 
+use super::shape::Shape;
 use crate::error::{self, Refusal};
+use crate::sql::effects::Traits;
 
 /// A statement may work for this many times its prediction, if that is more than `runaway_time`.
 const TOLERANCE: u32 = 10;
@@ -55,8 +57,20 @@ impl Runaways {
         }
     }
 
+    pub fn refusal(
+        &self,
+        shape: &Shape,
+        exact: impl FnOnce() -> u128,
+        limits: &Limits,
+        now: Instant,
+    ) -> Option<Refusal> {
+        // The text of an EXECUTE does not say what it runs.
+        let work = self.expects(exact, now).filter(|_| !shape.effects.has(Traits::DYNAMIC))?;
+        Some(refusal(shape.fingerprint, work, limits, "Refused, going by its last run"))
+    }
+
     /// The work that this statement is taken to need, if it is expected to run away again.
-    pub fn expects(&self, exact: impl FnOnce() -> u128, now: Instant) -> Option<Duration> {
+    fn expects(&self, exact: impl FnOnce() -> u128, now: Instant) -> Option<Duration> {
         let covers_all = !self.has_run_well || self.statements.len() == STRIKES;
         (now < self.expires && (covers_all || self.statements.contains(&exact()))).then_some(self.work)
     }

@@ -9,6 +9,7 @@ use tokio::time::timeout;
 
 use super::tls::Tls;
 use super::{BackendError, Connection};
+use crate::bypass::OwnThreads;
 use crate::protocol::ending::ERROR;
 use crate::protocol::handshake::{Credentials, Greeting};
 use crate::protocol::rows::UTF8MB4_COLLATION;
@@ -22,17 +23,26 @@ pub struct Connector {
     pub address: BackendAddress,
     tls: Option<Tls>,
     pub settings: ArcSwap<BackendSettings>,
+    pub own_threads: OwnThreads,
 }
 
 impl Connector {
     pub fn new(address: BackendAddress, settings: &BackendSettings) -> std::io::Result<Self> {
         let tls = Tls::new(&address, settings)?;
-        Ok(Self { address, tls, settings: ArcSwap::new(Arc::new(settings.clone())) })
+        Ok(Self {
+            address,
+            tls,
+            settings: ArcSwap::new(Arc::new(settings.clone())),
+            own_threads: OwnThreads::default(),
+        })
     }
 
     /// Logs in with no database, and with those of `wanted` that the server offers.
     pub async fn connect(&self, account: &Account, wanted: Capabilities) -> Result<Connection, BackendError> {
-        self.connect_like(account, Capabilities::BACKEND | wanted, UTF8MB4_COLLATION.into()).await
+        let connection =
+            self.connect_like(account, Capabilities::BACKEND | wanted, UTF8MB4_COLLATION.into()).await?;
+        self.own_threads.note(connection.thread());
+        Ok(connection)
     }
 
     /// The same, with no flags of the gateway's own.

@@ -87,7 +87,8 @@ impl Bypass {
 
     fn direct_threads(&self, Sample { at, mut threads }: Sample) -> Vec<Thread> {
         let open = threads.iter().map(|thread| thread.id).collect();
-        let own = [&self.gateway.own_threads, &self.control_threads].map(|own| own.take_stock(&open, at));
+        let own = [&self.gateway.backend.connector.own_threads, &self.control_threads]
+            .map(|own| own.take_stock(&open, at));
         threads.retain(|thread| !own.iter().any(|own| own.contains(&thread.id)));
         if !threads.is_empty() {
             // Only the gateway has a created account's password, but an event can run as that account.

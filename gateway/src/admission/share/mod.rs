@@ -11,6 +11,7 @@
 pub mod cost;
 mod lane;
 mod limit;
+mod request;
 mod scheduler;
 #[cfg(test)]
 mod simulation;
@@ -25,7 +26,8 @@ use std::time::{Duration, Instant};
 
 use cost::{Cost, Novelties, Run};
 use parking_lot::Mutex;
-pub use scheduler::{Admission, BRIEF, COSTLY, Class, LaneUsage, Precedence, Request};
+pub use request::{Admission, COSTLY, Class, Precedence, Request};
+pub use scheduler::{BRIEF, LaneUsage};
 use scheduler::{Key, Scheduler, Tenant};
 use tokio::sync::Notify;
 

@@ -10,7 +10,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::Seconds;
 use super::cost::Cost;
-use super::scheduler::{Admission, Class, Key, Precedence, Request, Scheduler, Tenant};
+use super::request::{Admission, Class, Precedence, Request};
+use super::scheduler::{Key, Scheduler, Tenant};
 
 /// One tenant's clients, each of which sends a statement, waits for the answer, and thinks.
 #[derive(Clone, Copy)]

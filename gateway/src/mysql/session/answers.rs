@@ -16,6 +16,7 @@ use super::prejudge::Subject;
 use super::statement::Statement;
 use crate::admission::budget::ban_end;
 use crate::admission::ruling::Decision;
+use crate::admission::shape::exact_key;
 use crate::error;
 use crate::mysql::Stop;
 use crate::protocol::ending::OK;
@@ -106,6 +107,10 @@ impl Session {
         let catalog = self.fresh_catalog().await;
         let (mut verdict, decision) = self.assess(&shape, subject, &catalog).await?;
         let limits = &self.tenant.limits;
+        let runaway = shape.runaways.load_full().and_then(|runaways| {
+            runaways.refusal(&shape, || exact_key(text.trim_ascii(), 0), limits, self.now)
+        });
+        let decision = runaway.map_or(decision, Decision::Refuse);
         let (decision, mode) =
             match (self.check_rule(&shape), self.check_size(&shape.growth, &catalog), decision) {
                 (Err(denial), _, _) => (Decision::Refuse(denial), Mode::Enforce),
@@ -123,7 +128,11 @@ impl Session {
                 if verdict.score >= 60 {
                     verdict.reasons.push(refusal.message);
                 }
-                if mode != Mode::Enforce {
+                if mode == Mode::Throttle {
+                    verdict
+                        .reasons
+                        .push("this tenant's plan throttles that, so it would run slowly".to_owned());
+                } else if mode != Mode::Enforce {
                     verdict
                         .reasons
                         .push("this tenant's plan does not enforce that, so it would run".to_owned());

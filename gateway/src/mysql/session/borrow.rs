@@ -63,12 +63,10 @@ impl Session {
             epoch: self.epoch(),
             has_init_connect: &|| self.gateway.backend.has_init_connect(),
         };
-        let lease = slot.lease(&wanted, self.now).await.map_err(|error| {
+        slot.lease(&wanted, self.now).await.map_err(|error| {
             self.budget.log_backend_error(&error);
             error.refusal()
-        })?;
-        self.gateway.own_threads.note(lease.thread());
-        Ok(lease)
+        })
     }
 
     fn pool_exhausted(&self) -> Stop {

@@ -99,7 +99,7 @@ impl Overseer for Oversight<'_> {
             ticket.allow(work + limits.runaway_time);
             return None;
         }
-        shape.record_runaway(exact_key(&self.statement.text(), 0), work, now);
+        shape.record_runaway(exact_key(self.statement.text().trim_ascii(), 0), work, now);
         let what = match may_outlive_kill && self.writes() {
             true => "Stopped, though it may have been carried out in part or in full",
             false => "Stopped",
@@ -156,15 +156,9 @@ impl Session {
         else {
             return Ok(());
         };
-        // The text of an EXECUTE does not say what it runs.
-        if shape.effects.has(Traits::DYNAMIC) {
-            return Ok(());
-        }
-        let Some(work) = runaways.expects(|| exact_key(&statement.text(), 0), self.now) else {
-            return Ok(());
-        };
+        let exact = || exact_key(statement.text().trim_ascii(), 0);
+        let Some(refusal) = runaways.refusal(shape, exact, limits, self.now) else { return Ok(()) };
         clearance.is_throttled = limits.prejudge_mode == Mode::Throttle;
-        let refusal = runaway::refusal(shape.fingerprint, work, limits, "Refused, going by its last run");
         self.budget.rule(limits.prejudge_mode, refusal)
     }
 }

@@ -66,6 +66,7 @@ fn one_runaway_value_does_not_condemn_a_statement_that_usually_runs_well() {
         (shop.client(), |count: u64| format!("SELECT BENCHMARK({count}, MD5('x')) FROM t"));
     client.run(sql(1));
     assert_refusal(&client.error(sql(1 << 40)), 13019);
+    assert_eq!(client.run(format!("EXPLAIN SCORE {}", sql(1 << 40))).field("code"), "13019");
     assert_eq!(client.lines(sql(2)).len(), 3);
 }
 

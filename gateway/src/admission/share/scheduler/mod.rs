@@ -1,102 +1,28 @@
 //! Who runs next on one server. A state machine with time passed in; it knows no statement and no socket.
 
+mod books;
+
 use slab::Slab;
 
 use super::Seconds;
 use super::cost::Run;
 use super::lane::Lane;
-use super::tuning::{CHEAP_FLOOR, COSTLY_FLOOR, Tuning};
+use super::request::{Admission, Class, Precedence, Request};
+use super::tuning::{COSTLY_FLOOR, Tuning};
 
-/// A statement that costs this much is costly.
-pub const COSTLY: Seconds = 0.002;
 /// One that was taken for cheap or light is costly once it has worked for this long.
 const EXPOSED: Seconds = 0.1;
 /// One that has worked for this long no longer keeps its whole lane waiting.
 const OVERDUE: Seconds = 2.0;
-/// The most that a statement pays in advance. More would be paid off while it runs, and leave no pause after it.
-const DEPOSIT: Seconds = 0.05;
 /// Between two overdrafts of a flow: at least, and at most when the first is still working.
 pub const BRIEF: Seconds = 0.05;
 const OVERDRAFT_PATIENCE: Seconds = 1.0;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Class {
-    Cheap,
-    Costly,
-    /// Refusals, and logins and commands that ask nothing of the server. They take no seat, only time.
-    Waste,
-}
-
-impl Class {
-    pub const ALL: [Self; 3] = [Self::Cheap, Self::Costly, Self::Waste];
-
-    pub fn of(cost: Seconds) -> Self {
-        if cost < COSTLY { Self::Cheap } else { Self::Costly }
-    }
-
-    /// So that a tenant's next statement comes up well within the usual `max_wait`.
-    fn max_debt(self) -> Seconds {
-        [0.25, 1.0, 0.05][self as usize]
-    }
-
-    /// For how long after another tenant's last statement the lane's limit holds. Costly statements cannot be
-    /// called back when that tenant returns, and gain nothing from running many to a core.
-    fn memory(self) -> Seconds {
-        if self == Self::Costly { 30.0 } else { 0.5 }
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Precedence {
-    Ordinary,
-    /// Its client has held locks since then. The oldest holder goes first, since the rest may wait for it.
-    Holder(Seconds),
-    /// Runs at once, and delays its tenant's next admissions instead.
-    Immediate,
-    /// Runs at once and delays nobody.
-    Observed,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Request {
-    pub class: Class,
-    pub cost: Seconds,
-    /// What the gateway has already spent on it.
-    pub overhead: Seconds,
-    /// The part of its time that goes to the network and the disk, and takes nothing from others.
-    pub idle: Seconds,
-    pub weight: u32,
-    /// Set for jobs and throttled statements, which queue apart from their tenant's others, and may run up
-    /// this much debt.
-    pub background: Option<Seconds>,
-    pub precedence: Precedence,
-}
-
-impl Request {
-    pub fn waste(cost: Seconds, weight: u32) -> Self {
-        let (class, precedence) = (Class::Waste, Precedence::Ordinary);
-        Self { class, cost, overhead: 0.0, idle: 0.0, weight, background: None, precedence }
-    }
-
-    /// The estimate of the idle part is rough, so some of the time always counts.
-    fn less_idle(&self, time: Seconds) -> Seconds {
-        (time - self.idle).max(time / 16.0)
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Tenant(usize);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Key(usize);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Admission {
-    Granted,
-    Queued,
-    /// Granted, to an observed tenant that would have been held back.
-    Noted,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -460,109 +386,6 @@ impl<W> Scheduler<W> {
                     }
                 }
             }
-        }
-    }
-
-    fn admit(&mut self, key: usize) {
-        let now = self.now;
-        self.change(key, |seat| (seat.stage, seat.since) = (Stage::Working, now));
-        let seat = &mut self.seats[key];
-        let (lane, cost) = (&mut self.lanes[seat.request.class as usize], seat.request.cost.min(DEPOSIT));
-        (seat.crowd, seat.paid) = ((self.working, lane.working), cost);
-        self.woken.extend(seat.waiter.take());
-        let spent = if seat.request.class == Class::Waste { cost } else { seat.request.overhead };
-        if spent > 0.0 {
-            lane.flows[seat.flow].usage.add(spent, now);
-        }
-        match seat.standing {
-            Standing::Light => lane.flows[seat.flow].forgive(),
-            _ => lane.charge(seat.flow, cost),
-        }
-    }
-
-    fn settle(&mut self, seat: &Seat<W>, usual: Option<Seconds>) -> Run {
-        let (now, flow, class) = (self.now, seat.flow, seat.request.class);
-        let time = seat.time + if seat.stage == Stage::Working { now - seat.since } else { 0.0 };
-        let is_limited = self.is_limited(class);
-        let lane = &mut self.lanes[class as usize];
-        let is_calm = self.crowded_at.max(lane.flows[flow].crowded_at) < now - time;
-        let crowd = f64::from(seat.crowd.0.max(self.working + 1)) / (CHEAP_FLOOR * self.cores).max(1.0);
-        let run = Run { time, stretch: if is_calm { 1.0 } else { crowd.max(2.0) } };
-        let cost = run.cost(seat.request.cost).min(seat.request.less_idle(time));
-        lane.flows[flow].usage.add(cost, now);
-        if !is_limited {
-            lane.flows[flow].forgive();
-        } else if seat.standing != Standing::Light {
-            // Statements that shared a core share the bill.
-            let to_a_core = (f64::from(seat.crowd.1.max(lane.working + 1)) / self.cores).max(1.0);
-            lane.charge(flow, (seat.request.less_idle(time) + seat.request.overhead) / to_a_core - seat.paid);
-        }
-
-        // Nobody is slowed down for the sake of a tenant that is being slowed down itself.
-        let is_protected =
-            class == Class::Cheap && self.lanes[1..].iter().all(|lane| lane.flows[flow].queued() == 0);
-        let tuning = &mut self.tuning;
-        if is_protected {
-            tuning.cheap.record(time, cost, usual, now);
-        }
-        match (seat.standing, class, usual) {
-            (Standing::Light, ..) if is_protected => tuning.light.record(time, cost, usual, now),
-            (Standing::Heavy, Class::Cheap, Some(usual)) => {
-                tuning.cheap_lane.record(time, usual);
-                tuning.cheap_time.0.add(usual, now);
-                if seat.request.idle > 0.0 {
-                    tuning.cheap_time.1.add(usual - seat.request.less_idle(usual), now);
-                }
-            }
-            (Standing::Heavy | Standing::Overdue, _, Some(usual)) => tuning.costly_lane.record(time, usual),
-            _ => {}
-        }
-        run
-    }
-
-    /// Changes a seat and keeps the counts right.
-    fn change(&mut self, key: usize, change: impl FnOnce(&mut Seat<W>)) {
-        self.count(key, false);
-        change(&mut self.seats[key]);
-        self.count(key, true);
-    }
-
-    fn count(&mut self, key: usize, is_added: bool) {
-        let seat = &self.seats[key];
-        let step = |count: &mut u32| *count = if is_added { *count + 1 } else { *count - 1 };
-        if seat.stage == Stage::Resting && seat.thread != 0 {
-            step(&mut self.accounts[seat.tenant].blocked);
-        }
-        if seat.stage != Stage::Working || seat.request.class == Class::Waste {
-            return;
-        }
-        let calm_cheap = (CHEAP_FLOOR * self.cores).max(1.0);
-        let is_crowded = |[cheap, costly, _]: &[Lane; 3]| {
-            f64::from(cheap.running) > calm_cheap
-                || f64::from(costly.running + costly.overdue) > COSTLY_FLOOR * self.cores
-        };
-        // A crowd is noted as it thins, which covers all the time that it lasted.
-        if !is_added && is_crowded(&self.lanes) {
-            self.crowded_at = self.now;
-        }
-        let lane = &mut self.lanes[seat.request.class as usize];
-        let flow = &mut lane.flows[seat.flow];
-        if !is_added && f64::from(flow.running) > calm_cheap {
-            flow.crowded_at = self.now;
-        }
-        step(&mut self.working);
-        step(&mut lane.working);
-        step(&mut flow.running);
-        if flow.running == u32::from(is_added) {
-            step(&mut lane.working_tenants);
-        }
-        if seat.is_overdraft {
-            step(&mut flow.overdrafts);
-        }
-        match seat.standing {
-            Standing::Heavy => step(&mut lane.running),
-            Standing::Overdue => step(&mut lane.overdue),
-            Standing::Light | Standing::Exempt => {}
         }
     }
 }
