@@ -3,6 +3,7 @@
 //!
 //! MySQL cannot stop a query after a number of rows, so the server's timer stops it and the counters say how far
 //! it came. It is tried again for longer until it ends, justifies a refusal, or has had [`PROBE_TIME`] in all.
+//! It gets up to [`LONGEST`] if, at its pace, that is enough to pass the limit.
 
 use std::pin::pin;
 use std::time::{Duration, Instant};
@@ -24,6 +25,10 @@ const NANOS_PER_LIMIT_ROW: u64 = 50;
 /// MySQL's timer counts in milliseconds.
 const SHORTEST: Duration = Duration::from_millis(1);
 const GROWTH: u32 = 3;
+/// After this many attempts, the next has the time to pass the limit, since each one starts from the beginning.
+const BRIEF_ATTEMPTS: u32 = 3;
+const PACE_MARGIN: f64 = 1.5;
+const LONGEST: Duration = Duration::from_secs(4);
 /// The server's timer has run out, on MariaDB and on MySQL; or it has done so during a sort.
 const STOPPED: [u16; 3] = [1969, 3024, 1028];
 const MAX_ROW_BYTES: usize = 256 << 20;
@@ -44,9 +49,10 @@ impl Session {
         let first = Duration::from_nanos(limits.max_unindexed_rows.saturating_mul(NANOS_PER_LIMIT_ROW));
         let (mut time, mut left, mut work, mut found) =
             (first.max(expected), PROBE_TIME, Duration::ZERO, None);
+        let (mut attempts, mut extra) = (0, LONGEST - PROBE_TIME);
         while left >= SHORTEST {
             time = time.clamp(SHORTEST, left);
-            let question = Question::Trial { time, is_costly: left < PROBE_TIME || !shape.has_run() };
+            let question = Question::Trial { time, is_costly: attempts > 0 || !shape.has_run() };
             let Some((reply, measured)) = self.put_question(shape, probe, question).await? else {
                 break;
             };
@@ -63,7 +69,14 @@ impl Session {
             if is_enough || !STOPPED.contains(&error.code) {
                 break;
             }
+            attempts += 1;
+            let most_rows = limits.max_select_rows.max(limits.max_update_rows).max(limits.max_delete_rows);
+            let to_limit = time.as_secs_f64() * most_rows as f64 / measured.rows_examined.max(1) as f64;
             time *= GROWTH;
+            if attempts >= BRIEF_ATTEMPTS && to_limit < (left + extra).as_secs_f64() {
+                left += std::mem::take(&mut extra);
+                time = Duration::from_secs_f64(to_limit * PACE_MARGIN);
+            }
         }
         let is_settled = |found: &&(Verdict, Basis)| found.1 == Basis::Trial || hearing == Hearing::Short;
         let settled = found.as_ref().filter(is_settled).map(|found| &found.0);
