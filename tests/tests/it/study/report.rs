@@ -65,7 +65,8 @@ pub fn print(traces: &[Trace]) {
             _ => continue,
         };
         let (examined, sorted, sql) = (trace.truth.examined, trace.truth.sorted, &trace.statement.sql);
-        println!("{fault} ({examined} rows examined, {sorted} sorted): {sql}");
+        let first = trace.first_reads;
+        println!("{fault} ({examined} rows examined, {sorted} sorted; {first} in its first attempt): {sql}");
         trace.refusals.iter().flatten().take(1).for_each(|message| println!("    {message}"));
     }
     println!(
