@@ -100,8 +100,9 @@ pub fn load_programs(backend: &Backend, definitions: Vec<Definition>) -> Program
     for Definition { name, is_routine, is_view, body } in definitions {
         let effects = body.map(|body| Effects::of_body(&body, facts.plain_syntax(), &facts.variables));
         programs.routines.extend(is_routine.then_some(name));
-        // A view counts once it proves to use something that does.
-        programs.run_code.extend((!is_view || effects.is_none()).then_some(name));
+        // A view counts if it takes a lock or a sequence's number, or once it proves to use something that counts.
+        let has_effect = |effects: &Effects| !effects.pins.is_empty() || effects.has(Traits::WAITS);
+        programs.run_code.extend((!is_view || effects.as_ref().is_none_or(has_effect)).then_some(name));
         programs
             .leave_state
             .extend(effects.as_ref().is_none_or(|effects| !effects.pins.is_empty()).then_some(name));

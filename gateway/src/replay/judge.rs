@@ -8,7 +8,6 @@ use fairgate_config::{Limits, Mode};
 use fairgate_scorer::{Analysis, Growth, Kind, Measured, Outcome, Syntax, Verdict, explain_statement};
 use tokio::sync::Mutex;
 
-use super::harmless::is_harmless;
 use super::messages::{Doubt, Fate, Ground, Judgement, LoggedCost, LoggedShape, Sample};
 use super::probe::Prober;
 use super::terms::default_syntax;
@@ -21,9 +20,10 @@ use crate::control::Entry;
 use crate::control::names::is_system_database;
 use crate::error::{self, Refusal};
 use crate::gateway::Gateway;
-use crate::mysql::session::prejudge::RESTORE_BYTES;
-use crate::mysql::session::probe::{Case, MAX_TABLES};
+use crate::mysql::session::prejudge::is_restore;
+use crate::mysql::session::probe::{Case, MAX_TABLES, planning_setting, under};
 use crate::sql::effects::Traits;
+use crate::sql::harmless::is_harmless;
 use crate::tenant::{Login, Rule};
 
 /// After this long, a request is answered with what has been judged.
@@ -82,14 +82,15 @@ struct Subject {
 impl Subject {
     fn of(Sample { sql, cost }: Sample, syntax: Syntax, database: Option<String>) -> Self {
         let shape = Shape::of(&sql, syntax, database.as_deref());
-        let vet = |explain: Vec<u8>| is_harmless(&explain, syntax).then_some(explain).ok_or(Doubt::Unsafe);
-        let is_big_insert = shape.kind == Kind::Insert
-            && sql.len() >= RESTORE_BYTES
-            && !shape.effects.has(Traits::SETS_FOUND_ROWS);
+        let vet = |explain: Vec<u8>| {
+            is_harmless(&explain, syntax)
+                .then(|| under(planning_setting(&sql, syntax), &explain))
+                .ok_or(Doubt::Unsafe)
+        };
         Self {
             analysis: Analysis::of(&sql, syntax),
             explain: explain_statement(&sql, syntax).map(vet),
-            is_restore: shape.kind == Kind::Load || is_big_insert,
+            is_restore: is_restore(&shape, &sql),
             is_by_dump_tool: shape.is_dump && sql.starts_with(b"SELECT /*!40001 SQL_NO_CACHE */"),
             shape,
             database,

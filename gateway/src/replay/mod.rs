@@ -11,7 +11,6 @@
 
 mod bans;
 mod fold;
-mod harmless;
 pub mod judge;
 mod log;
 pub mod messages;

@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use fairgate_scorer::{Analysis, Flavor, Syntax, TableName};
 
-use super::harmless::is_harmless;
 use super::messages::Doubt;
 use crate::admission::catalog::Catalog;
 use crate::admission::shape::qualified;
@@ -17,6 +16,7 @@ use crate::backend::{Backend, BackendError, Connection};
 use crate::mysql::session::probe::{MAX_TABLES, PROBE_TIME};
 use crate::protocol::response::Expect;
 use crate::protocol::{Capabilities, ErrorPacket, command};
+use crate::sql::harmless::is_harmless;
 use crate::sql::literal;
 use crate::tenant::{Login, LoginId};
 

@@ -4,6 +4,7 @@ pub mod arguments;
 pub mod diagnostics;
 pub mod dynamic;
 pub mod effects;
+pub mod harmless;
 pub mod inline;
 pub mod password;
 pub mod pins;

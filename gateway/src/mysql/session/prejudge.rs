@@ -65,10 +65,7 @@ impl Session {
                 None => Box::pin(self.fresh_catalog()).await,
             };
         clearance.standing = shape.standing(&catalog, self.budget.revision.load(Relaxed));
-        clearance.is_job = shape.kind == Kind::Load
-            || shape.kind == Kind::Insert
-                && statement.sql.len() >= RESTORE_BYTES
-                && !shape.effects.has(Traits::SETS_FOUND_ROWS);
+        clearance.is_job = is_restore(shape, statement.sql);
         if shape.effects.action == Action::Batch || shape.effects.has(Traits::DYNAMIC) {
             clearance.is_job = false;
             Box::pin(self.judge_parts(statement, &catalog, &mut clearance)).await?;
@@ -349,6 +346,13 @@ impl Session {
         };
         Ok((verdict, decision))
     }
+}
+
+pub fn is_restore(shape: &Shape, sql: &[u8]) -> bool {
+    shape.kind == Kind::Load
+        || shape.kind == Kind::Insert
+            && sql.len() >= RESTORE_BYTES
+            && !shape.effects.has(Traits::SETS_FOUND_ROWS)
 }
 
 /// Whether it runs statements that are not in its text, and that no trial may run.

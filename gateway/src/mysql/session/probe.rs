@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use fairgate_config::Limits;
 use fairgate_scorer::{
-    Analysis, Evidence, Flavor, Kind, Measured, Outcome, Table, TableName, Verdict, judge, judge_unfinished,
-    lacks_semijoins, reading_part,
+    Analysis, Evidence, Flavor, Kind, Measured, Outcome, Syntax, Table, TableName, Verdict, judge,
+    judge_unfinished, lacks_semijoins, reading_part,
 };
 
 use super::Session;
@@ -29,6 +29,7 @@ use crate::protocol::response::Expect;
 use crate::protocol::rows::Row;
 use crate::protocol::{ErrorPacket, Status, command};
 use crate::sql::effects::{Effects, Traits};
+use crate::sql::harmless::is_harmless;
 use crate::sql::pins::Pins;
 
 pub const PROBE_TIME: Duration = Duration::from_secs(1);
@@ -74,6 +75,16 @@ pub(super) enum Question {
         /// It queues with the costly statements, whatever its shape usually costs.
         is_costly: bool,
     },
+}
+
+/// What makes the server plan a statement's reading part as it would the statement.
+pub fn planning_setting(sql: &[u8], syntax: Syntax) -> Option<&'static str> {
+    lacks_semijoins(sql, syntax).then_some("optimizer_switch = 'semijoin=off'")
+}
+
+pub fn under(setting: Option<&str>, sql: &[u8]) -> Vec<u8> {
+    let prefix = setting.map(|setting| format!("SET STATEMENT {setting} FOR ")).unwrap_or_default();
+    [prefix.as_bytes(), sql].concat()
 }
 
 impl Case {
@@ -180,7 +191,7 @@ impl Session {
         if parses_alike && !(disturbs_own_connection && needs_own_connection) {
             let probe = Probe {
                 select,
-                setting: lacks_semijoins(subject.text, syntax).then_some("optimizer_switch = 'semijoin=off'"),
+                setting: planning_setting(subject.text, syntax),
                 is_aside: disturbs_own_connection,
                 calls_routines: standing.calls_routines,
             };
@@ -188,7 +199,12 @@ impl Session {
                 self.budget.metrics.probes.inc();
                 case.plan =
                     Some(reply.into_rows().map(|rows| rows.first().map_or(String::new(), |row| row.text(0))));
-                case.probe = case.has_plan().then_some(probe);
+                // A function that the catalog does not know could have an effect, which a trial would repeat.
+                let select = &probe.select;
+                let may_try = case.has_plan()
+                    && (probe.calls_routines
+                        || self.budget.read_tokens(select, move |sql| is_harmless(sql, syntax)).await);
+                case.probe = may_try.then_some(probe);
             }
         }
         // The plan of a view names the tables behind it, and advice needs their indexes.
@@ -314,8 +330,7 @@ impl Session {
     }
 
     async fn explain(&mut self, probe: &Probe) -> Result<Reply, Stop> {
-        let prefix = probe.setting.map(|setting| format!("SET STATEMENT {setting} FOR ")).unwrap_or_default();
-        let sql = [prefix.as_bytes(), b"EXPLAIN FORMAT=JSON ", &probe.select].concat();
+        let sql = under(probe.setting, &[b"EXPLAIN FORMAT=JSON ", &*probe.select].concat());
         self.held()?.put_query(&sql);
         let reply = self.read_or_stop(Expect::Results, PROBE_TIME).await?;
         let is_second_format =

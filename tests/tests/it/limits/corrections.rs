@@ -119,3 +119,17 @@ fn mysqls_second_plan_format_changes_no_verdict() {
     assert_eq!(code(&mut client, "SELECT SUM(total) FROM orders WHERE id > 10"), Some(13001));
     assert_eq!(client.number("SELECT @@explain_json_format_version"), 2);
 }
+
+#[test]
+fn a_trial_does_not_repeat_what_another_databases_function_does() {
+    let shop = Shop::with(&[FEW_UNINDEXED_ROWS]);
+    let account = shop.client().line("SELECT CURRENT_USER()").replace('@', "'@'");
+    shop.root().run_all(&[
+        "CREATE DATABASE common",
+        "CREATE TABLE common.calls (id INT)",
+        "CREATE FUNCTION common.noted(id INT) RETURNS INT BEGIN INSERT INTO common.calls VALUES (id); RETURN id; END",
+        &format!("GRANT EXECUTE ON FUNCTION common.noted TO '{account}'"),
+    ]);
+    assert_eq!(shop.client().number("SELECT common.noted(id) FROM orders WHERE note = 'note 5' LIMIT 1"), 5);
+    assert_eq!(shop.root().lines("SELECT id FROM common.calls"), ["5"]);
+}

@@ -125,11 +125,13 @@ fn measure(stage: &Stage, peer: &Peer, kinds: &[Kind], seconds: u64) -> Round {
         };
         let set =
             |limit| TENANTS[1..=kinds.len()].iter().for_each(|name| stage.gateway.set_limits(name, &[limit]));
-        let on = count();
+        // On before and after, so that neither gains from the server's tiring under writes.
+        let before = count();
         set("share_mode=off");
         let off = count();
         set("share_mode=enforce");
-        [on, off]
+        stage.lift_bans();
+        [before.midpoint(count()), off]
     });
     drop(noise);
     let solo = saturating.alone.transactions_per_second;

@@ -66,6 +66,10 @@ impl Stage {
             running.iter().for_each(|id| drop(self.server.root().query(format!("KILL QUERY {id}"))));
             running.is_empty() && self.server.status("Innodb_history_list_length") < 10
         });
+        self.lift_bans();
+    }
+
+    pub fn lift_bans(&self) {
         for tenant in &TENANTS[1..] {
             self.gateway.cli(&["tenant", "unban", tenant]).success();
         }

@@ -1,4 +1,4 @@
-//! Whether the server can explain a query without any effect.
+//! Whether the server can explain or run a query without any effect.
 //!
 //! To plan a query, the server evaluates its constant expressions: stored and loadable functions, sequences,
 //! SLEEP, locks and files included. So a query may call only the built-in functions that are listed here.
