@@ -61,6 +61,8 @@ pub struct Usage {
     pub time_sum_seconds: f64,
     pub slow_statements: u32,
     pub slow_seconds: f64,
+    /// Until when its slow statements run one at a time, in place of a ban.
+    pub throttled_until: Option<String>,
     /// As last measured; `None` before the tenant's first statement.
     pub bytes: Option<u64>,
     /// Clients that keep a backend connection to themselves, by reason.
@@ -191,12 +193,21 @@ impl Gateway {
         self.budgets.get(&tenant).map(|budget| self.usage_of(&budget)).unwrap_or_default()
     }
 
+    /// Returns whether the tenant was throttled in place of a ban.
+    pub fn lift_throttle(&self, tenant: TenantId) -> bool {
+        let lift = |budget: &Budget| budget.throttle_end().and_then(|_| budget.throttled_until.lock().take());
+        self.budgets.get(&tenant).and_then(|budget| lift(&budget)).is_some()
+    }
+
     pub(crate) fn usage_of(&self, budget: &Budget) -> Usage {
         let now = Instant::now();
         let (slow_statements, slow_time) = budget.slow_quota.lock().used(&budget.tenant().limits, now);
         let mut usage = Usage {
             backend_connections: self.pool.held_by(budget.id),
             slow_statements,
+            throttled_until: budget
+                .throttle_end()
+                .map(|end| humantime::format_rfc3339_seconds(end).to_string()),
             slow_seconds: slow_time.as_secs_f64(),
             bytes: budget.catalog.last_seen().map(|catalog| catalog.bytes),
             ..Usage::default()

@@ -61,7 +61,7 @@ pub struct Budget {
     pub job_slot: SoleSlot,
     pub throttle_slot: SoleSlot,
     /// Until when its slow statements are throttled in place of a ban.
-    pub throttled_until: Mutex<Option<Instant>>,
+    pub throttled_until: Mutex<Option<SystemTime>>,
     pub member: Arc<Member>,
     pub share_notes: DefaultDirectRateLimiter,
     rates: ArcSwap<Rates>,
@@ -172,6 +172,8 @@ impl Budget {
             Mode::Enforce => return Err(refusal),
             Mode::Observe => self.observe(&refusal),
             Mode::Throttle => {
+                let message = format!("Throttled, where `enforce` would say: {}", refusal.message);
+                let refusal = Refusal { message, ..refusal };
                 self.log(&refusal, Some(self.record(Kind::Throttled, &refusal, None)), "throttled")
             }
             Mode::Off => {}
@@ -289,12 +291,9 @@ impl Budget {
         let statement = &statement[..statement.floor_char_boundary(QUOTED_BYTES)];
         let reason = format!("{reason}. The last was {fingerprint}: {statement}");
         let ban = Ban { reason, since, until: Some(since + limits.ban_duration), automatic: true };
-        let mut refusal = banned(&ban);
+        let refusal = banned(&ban);
         if limits.slow_quota_mode == Mode::Throttle {
-            *self.throttled_until.lock() = Some(now + limits.ban_duration);
-            let (end, reason) = (ban_end(&ban), &ban.reason);
-            refusal = error::BANNED
-                .with(format!("This tenant's slow statements run one at a time {end}: {reason}"));
+            *self.throttled_until.lock() = ban.until;
         }
         let refusal = if count >= limits.max_slow_statements {
             refusal.measured("max_slow_statements", limits.max_slow_statements, count + 1)
@@ -308,6 +307,14 @@ impl Budget {
             self.tenant.rcu(|tenant| Tenant { ban: Some(ban.clone()), ..Tenant::clone(tenant) });
             let _ = self.bans.send((self.id, ban));
         }
+    }
+
+    /// The end of the throttling that is in force in place of a ban.
+    pub fn throttle_end(&self) -> Option<SystemTime> {
+        let until = *self.throttled_until.lock();
+        until.filter(|until| {
+            self.tenant().limits.slow_quota_mode == Mode::Throttle && SystemTime::now() < *until
+        })
     }
 
     pub fn keep_statement(&self) -> Result<OwnedSemaphorePermit, Refusal> {

@@ -49,7 +49,7 @@ fn status(
     lines.extend(reason.map(|reason| format!("Reason: {reason}")));
     for (tenants, what) in [
         (banned_tenants, "Still banned by a DBA (see `fairgate tenant unban`)"),
-        (tenants_with_denials, "Still denied statements by a DBA (see `fairgate tenant forget`)"),
+        (tenants_with_denials, "Deny rules still hold (see `fairgate tenant forget`)"),
     ] {
         lines.extend((!tenants.is_empty()).then(|| format!("{what}: {}", tenants.join(", "))));
     }

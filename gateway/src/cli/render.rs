@@ -89,6 +89,9 @@ pub fn tenant(view: TenantView) -> String {
         ("Slow", format!("{} statements, {:.1} s", usage.slow_statements, usage.slow_seconds)),
         ("Size", size(usage.bytes)),
     ]);
+    facts.extend(
+        usage.throttled_until.iter().map(|end| ("Throttled", format!("until {end}, in place of a ban"))),
+    );
     facts.extend(usage.pinned.iter().map(|(reason, clients)| ("Pinned", format!("{clients} by {reason}"))));
     facts.extend(rule_lines(&view));
     let off = |until| ("Enforcement", format!("off until {until}, so every layer only observes"));

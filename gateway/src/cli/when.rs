@@ -21,11 +21,22 @@ pub fn parse(text: &str, now: &ZonedDateTime) -> anyhow::Result<Timestamp> {
         .with_context(|| format!("cannot read the time `{text}`; {FORMS}"))
 }
 
+/// Takes `utc`, `z` or an offset off the end.
+fn split_zone(text: &str) -> Option<(&str, Option<TimeZone>)> {
+    if let Some(text) = text.strip_suffix("utc").or_else(|| text.strip_suffix('z')) {
+        return Some((text, Some(TimeZone::UTC)));
+    }
+    let time = text.find(':')?;
+    let Some(sign) = text[time..].find(['+', '-']) else { return Some((text, None)) };
+    let (text, offset) = text.split_at(time + sign);
+    let offset =
+        jiff::fmt::strtime::parse("%z", format!("{:0<5}", offset.replace(':', ""))).ok()?.offset()?;
+    Some((text, Some(TimeZone::fixed(offset))))
+}
+
 fn on_the_wall(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
-    let (text, now) = match text.strip_suffix("utc") {
-        Some(text) => (text.trim(), now.with_time_zone(TimeZone::UTC)),
-        None => (text, now.clone()),
-    };
+    let (text, zone) = split_zone(text)?;
+    let (text, now) = (text.trim(), zone.map_or_else(|| now.clone(), |zone| now.with_time_zone(zone)));
     let (day, time) = text.rsplit_once([' ', 't']).unwrap_or(("", text));
     // Not 3:10 but 03:10 is what the parser reads; and it would take a bare number for an hour.
     let time: Time = format!("{}{time}", if time.find(':')? == 1 { "0" } else { "" }).parse().ok()?;
@@ -63,6 +74,10 @@ mod tests {
             ("2027-01-02 03:10", "2027-01-02T02:10:00Z"),
             ("2026-07-02T03:10:30", "2026-07-02T01:10:30Z"),
             ("2027-01-02 03:10:05 UTC", "2027-01-02T03:10:05Z"),
+            ("2027-01-02 03:10:00 +0100", "2027-01-02T02:10:00Z"),
+            ("05:32-05:00", "2027-01-02T10:32:00Z"),
+            ("today 05:32 -05", "2027-01-02T10:32:00Z"),
+            ("10:32Z", "2027-01-02T10:32:00Z"),
             ("3:10", "2027-01-02T02:10:00Z"),
             ("23:30", "2027-01-01T22:30:00Z"),
             ("Yesterday 03:10", "2027-01-01T02:10:00Z"),

@@ -92,11 +92,12 @@ pub async fn ban(
     Ok(Json(api.view(&api.control.ban(&name, duration, ban.reason).await?)))
 }
 
-/// Lifts a tenant's ban, automatic or not.
+/// Lifts a tenant's ban, automatic or not, and any throttling in place of one.
 #[utoipa::path(delete, path = "/api/tenants/{name}/ban", params(("name" = String, Path)),
     responses((status = OK, body = UnbannedTenant), (status = "default", body = Failure)))]
 pub async fn unban(State(api): Shared, Checked(Path(name)): Name) -> Answer<UnbannedTenant> {
     let (entry, lifted) = api.control.unban(&name).await?;
+    let lifted = api.gateway.lift_throttle(entry.tenant.id) || lifted;
     Ok(Json(UnbannedTenant { tenant: api.view(&entry), lifted }))
 }
 

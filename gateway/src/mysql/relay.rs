@@ -44,6 +44,9 @@ pub trait Overseer: Send {
     /// Whether it may take a KILL QUERY for the end of one part, go on, and report success: `DO` does.
     fn may_outlive_kill(&self) -> bool;
 
+    /// Whether a report of success after a kill may be for work that was cut short.
+    fn doubts_success(&self) -> bool;
+
     /// Its seat, if its rows are to flow only during its tenant's turns.
     fn paced_seat(&mut self) -> Option<&mut Seat>;
 }
@@ -231,7 +234,8 @@ impl<'a> Relay<'a> {
             return Err(self.disconnect().await);
         }
         self.forwarder.own_error = Some(error.into());
-        self.forwarder.doubts_success = self.may_outlive_kill();
+        self.forwarder.doubts_success =
+            self.overseer.as_ref().is_some_and(|overseer| overseer.doubts_success());
         self.kill().await
     }
 

@@ -13,6 +13,7 @@ use super::log::{Event, Reader, Run, Statement};
 use super::messages::{Fate, Judgement, MAX_SHAPES, ReplayBatch, ReplayScope, ReplayTerms};
 use super::owners::Owners;
 use super::report::{self, Finding, Report, Section};
+use crate::mysql::session::probe::OWN_MARK;
 
 /// A batch takes no more shapes once it holds this much SQL.
 const BATCH_BYTES: usize = 256 << 10;
@@ -70,6 +71,7 @@ impl<'a> Replay<'a> {
         let tally = &mut self.tally;
         self.reader.read(log, &mut |event| {
             match event {
+                Event::Statement(statement) if statement.sql.starts_with(OWN_MARK) => {}
                 Event::Statement(statement) => return tally.add(statement),
                 Event::CutOff => tally.report.skipped.cut_off += 1,
                 Event::TooLong => tally.report.skipped.too_long += 1,

@@ -26,7 +26,7 @@ use crate::sql::effects::Action;
 
 const SCORE_COLUMNS: &[Column] = &[
     Column::small_number("score", 3),
-    Column::text("verdict", 6),
+    Column::text("verdict", 8),
     Column::small_number("code", 5),
     Column::number("rows_examined"),
     Column::text("reasons", 2048),
@@ -125,19 +125,18 @@ impl Session {
             Decision::Pass(_) => ("pass", Value::NULL),
             Decision::Job => ("job", Value::NULL),
             Decision::Refuse(refusal) => {
-                if verdict.score >= 60 {
+                if verdict.score >= 60 || *refusal.code == error::DENIED {
                     verdict.reasons.push(refusal.message);
                 }
-                if mode == Mode::Throttle {
+                if !matches!(mode, Mode::Enforce | Mode::Throttle) {
                     verdict
                         .reasons
-                        .push("this tenant's plan throttles that, so it would run slowly".to_owned());
-                } else if mode != Mode::Enforce {
-                    verdict
-                        .reasons
-                        .push("this tenant's plan does not enforce that, so it would run".to_owned());
+                        .push("that is not enforced for this tenant now, so it would run".to_owned());
                 }
-                ("refuse", Value::UInt(refusal.code.number.into()))
+                (
+                    if mode == Mode::Throttle { "throttle" } else { "refuse" },
+                    Value::UInt(refusal.code.number.into()),
+                )
             }
         };
         let row = vec![
@@ -164,6 +163,7 @@ impl Session {
             "max_bytes" => Some(ByteSize(catalog.bytes).to_string()),
             "time_sum" => Some(format!("{:.3}s", usage.time_sum_seconds)),
             "max_queued" => Some(usage.queued.to_string()),
+            "slow_quota_mode" => usage.throttled_until.as_ref().map(|end| format!("throttled until {end}")),
             "max_slow_statements" => Some(usage.slow_statements.to_string()),
             "max_slow_time" => Some(format!("{:.3}s", usage.slow_seconds)),
             "max_client_connections" => Some(usage.client_connections.to_string()),

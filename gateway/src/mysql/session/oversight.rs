@@ -130,6 +130,11 @@ impl Overseer for Oversight<'_> {
         }
     }
 
+    fn doubts_success(&self) -> bool {
+        // Some functions return a value when they are killed.
+        !self.writes() || self.may_outlive_kill()
+    }
+
     fn paced_seat(&mut self) -> Option<&mut Seat> {
         let is_paced = self.turn.job_of.as_ref()?.tenant().limits.share_mode == Mode::Enforce;
         self.turn.seat.as_mut().filter(|_| is_paced)

@@ -77,6 +77,9 @@ pub(super) enum Question {
     },
 }
 
+/// Starts the gateway's probes and trials, so that the server's logs tell them from the tenant's statements.
+pub const OWN_MARK: &[u8] = b"/* fairgate probe */ ";
+
 /// What makes the server plan a statement's reading part as it would the statement.
 pub fn planning_setting(sql: &[u8], syntax: Syntax) -> Option<&'static str> {
     lacks_semijoins(sql, syntax).then_some("optimizer_switch = 'semijoin=off'")
@@ -84,7 +87,7 @@ pub fn planning_setting(sql: &[u8], syntax: Syntax) -> Option<&'static str> {
 
 pub fn under(setting: Option<&str>, sql: &[u8]) -> Vec<u8> {
     let prefix = setting.map(|setting| format!("SET STATEMENT {setting} FOR ")).unwrap_or_default();
-    [prefix.as_bytes(), sql].concat()
+    [OWN_MARK, prefix.as_bytes(), sql].concat()
 }
 
 impl Case {

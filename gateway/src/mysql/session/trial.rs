@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::Session;
 use super::counters::Counters;
-use super::probe::{Case, PROBE_TIME, Probe, Question};
+use super::probe::{Case, OWN_MARK, PROBE_TIME, Probe, Question};
 use crate::admission::ruling::{Basis, Hearing};
 use crate::admission::shape::Shape;
 use crate::backend::{BackendError, Connection, Reply};
@@ -27,8 +27,9 @@ const SHORTEST: Duration = Duration::from_millis(1);
 const GROWTH: u32 = 3;
 /// After this many attempts, the next has the time to pass the limit, since each one starts from the beginning.
 const BRIEF_ATTEMPTS: u32 = 3;
-const PACE_MARGIN: f64 = 1.5;
-const LONGEST: Duration = Duration::from_secs(4);
+const PACE_MARGIN: f64 = 2.5;
+/// A trial that gives up lets the statement run, which costs more than going on would have.
+const LONGEST: Duration = Duration::from_secs(10);
 /// The server's timer has run out, on MariaDB and on MySQL; or it has done so during a sort.
 const STOPPED: [u16; 3] = [1969, 3024, 1028];
 const MAX_ROW_BYTES: usize = 256 << 20;
@@ -101,7 +102,7 @@ impl Session {
         if restore.is_some() {
             lease.query(format!("SET max_execution_time = {}", time.as_millis())).await?;
         }
-        lease.put_query([prefix.as_bytes(), &probe.select].concat());
+        lease.put_query([OWN_MARK, prefix.as_bytes(), &probe.select].concat());
         let (thread, started, mut was_killed) = (lease.thread(), Instant::now(), false);
         let reply = {
             let mut read = pin!(skim(lease));

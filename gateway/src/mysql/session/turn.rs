@@ -77,7 +77,7 @@ impl Session {
         limits.slow_quota_mode == Mode::Throttle
             && Duration::from_secs_f64(self.cost_of(shape, clearance)).max(clearance.predicted)
                 > limits.slow_threshold / THROTTLED_PART
-            && self.budget.throttled_until.lock().is_some_and(|until| self.now < until)
+            && self.budget.throttle_end().is_some()
     }
 
     pub(super) async fn wait_for_time_sum(&mut self, predicted: Duration) -> Result<Ticket, Stop> {

@@ -25,6 +25,7 @@ fn endless_update(table: &str) -> String {
 fn a_runaway_is_stopped_and_undone_and_the_next_one_refused() {
     let shop = shop_with(&["runaway_time=300ms"]);
     let mut statements = vec![format!("SELECT {ENDLESS} FROM t"), endless_update("t"), "CALL toil()".into()];
+    statements.push(format!("SELECT {ENDLESS}"));
     if Server::is_mariadb() {
         statements.push(format!("SET STATEMENT max_statement_time = 0 FOR SELECT id + {ENDLESS} FROM t"));
     }

@@ -46,6 +46,9 @@ fn a_tenant_that_would_be_banned_runs_its_slow_statements_one_at_a_time() {
     let slow = format!("SELECT BENCHMARK({count}, MD5('x')) + GET_LOCK('gate', 3600) + RELEASE_LOCK('gate')");
     eventually("the quota is used up", || shop.client().line(&slow) == "2" && has_throttled(&shop));
     assert_runs_one_at_a_time(&shop, &slow, "2");
+    assert!(shop.client().lines("SHOW QUOTA").concat().contains("throttled until"));
+    assert!(shop.gateway.cli(&["tenant", "unban", "shop"]).success().contains("Lifted"));
+    assert!(shop.gateway.usage("shop")["throttled_until"].is_null());
 }
 
 #[test]

@@ -127,3 +127,14 @@ fn says_what_is_wrong_with_a_request() {
     assert_eq!(site.gateway.http("POST", path, batch(json!([{"sql": "not hex"}]))).status, 400);
     assert_eq!(site.gateway.http("POST", path, batch(json!([{"sql": "00"}]))).json()[0]["outcome"], "passed");
 }
+
+#[test]
+fn leaves_out_the_gateways_own_probes() {
+    let site = Site::start();
+    site.gateway.set_limits("shop", &["prejudge_mode=enforce"]);
+    site.record(|| assert_eq!(site.shop.connect().error(format!("{SCAN} LIMIT 1")).code, 13017));
+    for log in LOGS {
+        assert!(String::from_utf8_lossy(&site.bytes(log)).contains("note = 'private' LIMIT"), "{log}");
+        assert!(!site.text(log, &[]).contains("note = ?"), "{log}");
+    }
+}
