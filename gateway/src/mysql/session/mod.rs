@@ -188,7 +188,8 @@ impl Session {
     pub async fn run(&mut self) {
         loop {
             let outcome = match self.next_command().await {
-                Ok(command) => self.dispatch(command).await,
+                // Boxed, so that an idle client does not carry its memory, and busy ones reuse what is in the cache.
+                Ok(command) => Box::pin(self.dispatch(command)).await,
                 Err(stop) => Err(stop),
             };
             if self.conclude(outcome).await.is_err() {
