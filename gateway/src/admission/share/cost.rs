@@ -10,8 +10,10 @@ use super::Seconds;
 pub struct Run {
     /// On the clock, less the time that it was seen waiting.
     pub time: Seconds,
-    /// By how much the load may have stretched that; 1 on a calm server.
+    /// By how much the load may have stretched that, from 1 up.
     pub stretch: f64,
+    /// No heavy tenant ran more than the lanes' floors meanwhile.
+    pub is_calm: bool,
 }
 
 impl Run {
@@ -52,7 +54,6 @@ impl Cost {
 
     /// One that `may_wait` for a row lock or the disk, too briefly to be seen, is judged by its fastest runs.
     pub fn record(&self, mut run: Run, may_wait: bool) {
-        let is_calm = run.stretch == 1.0;
         if may_wait {
             run.stretch = run.stretch.max(32.0);
         }
@@ -61,7 +62,7 @@ impl Cost {
         self.cost.blend(4.0, |before| before.map_or_else(guess, |before| run.cost(before)));
         // A stall that passed for work must not keep a cheap shape among the costly ones.
         self.cost.cap(run.time * Run::OUTLIER);
-        if is_calm {
+        if run.is_calm {
             let bounded = |usual: Seconds| run.time.min(usual * Run::OUTLIER);
             self.calm_time.blend(32.0, |before| before.map_or(run.time, bounded));
             // A first run is cold, and must not pass for the usual one for long.
@@ -130,7 +131,7 @@ mod tests {
     use super::*;
 
     fn after(cost: &Cost, time: Seconds, stretch: f64) -> Seconds {
-        (0..40).for_each(|_| cost.record(Run { time, stretch }, false));
+        (0..40).for_each(|_| cost.record(Run { time, stretch, is_calm: false }, false));
         (cost.get().unwrap() * 1000.0).round()
     }
 

@@ -232,6 +232,14 @@ fn ten_thousand_heavy_tenants_get_equal_shares_at_the_cost_of_a_hundred() {
     assert_within(shares.iter().sum(), 14.0, 16.5);
 }
 
+#[test]
+fn a_crowd_of_light_tenants_is_not_taken_for_costly() {
+    let outcome = simulate(&[Load { clients: 1, ..BUSY }; 60], (2, 2), 3.0, 1);
+    for (tenant, second) in (0..60).flat_map(|tenant| [(tenant, 0.0), (tenant, 1.0), (tenant, 2.0)]) {
+        assert_within(outcome.cores(tenant, second, second + 1.0), 0.015, 0.06);
+    }
+}
+
 /// A busy tenant of cheap statements, beside one whose costly statements are in debt.
 fn congested(debt: Seconds) -> (Scheduler<()>, Tenant) {
     let mut scheduler = Scheduler::new(2);

@@ -46,6 +46,7 @@ impl Session {
                 if !self.wait(slot.granted(), self.tenant.limits.max_wait).await? {
                     return Err(self.pool_exhausted());
                 }
+                seat.inspect(|seat| seat.start(0, self.now));
             }
             self.lease = Some(self.connect(slot, need).await?);
         }

@@ -35,7 +35,7 @@ impl<W> Scheduler<W> {
         let lane = &mut self.lanes[class as usize];
         let is_calm = self.crowded_at.max(lane.flows[flow].crowded_at) < now - time;
         let crowd = f64::from(seat.crowd.0.max(self.working + 1)) / (CHEAP_FLOOR * self.cores).max(1.0);
-        let run = Run { time, stretch: if is_calm { 1.0 } else { crowd.max(2.0) } };
+        let run = Run { time, stretch: crowd.max(if is_calm { 1.0 } else { 2.0 }), is_calm };
         let cost = run.cost(seat.request.cost).min(seat.request.less_idle(time));
         lane.flows[flow].usage.add(cost, now);
         if !is_limited {

@@ -231,12 +231,14 @@ impl<W> Scheduler<W> {
         self.dispatch();
     }
 
-    /// The server has been sent the statement, on connection `thread`. What came before is only overhead.
+    /// The server has been sent the statement on connection `thread`, or with zero, a connection is being made
+    /// ready for it. What came before is only overhead.
     pub fn start(&mut self, Key(key): Key, thread: u32, now: Seconds) {
         if self.seats[key].stage == Stage::Resting {
             self.change(key, |seat| (seat.stage, seat.since) = (Stage::Working, now));
         }
         let seat = &mut self.seats[key];
+        seat.crowd.0 = seat.crowd.0.max(self.working);
         seat.request.overhead += (now - seat.since).max(0.0);
         (seat.thread, seat.since) = (thread, now);
     }
