@@ -25,7 +25,8 @@ const NANOS_PER_LIMIT_ROW: u64 = 50;
 /// MySQL's timer counts in milliseconds.
 const SHORTEST: Duration = Duration::from_millis(1);
 const GROWTH: u32 = 3;
-/// After this many attempts, the next has the time to pass the limit, since each one starts from the beginning.
+/// After this many attempts, or once the first second is short of another, the next has the time to pass the
+/// limit, since each one starts from the beginning.
 const BRIEF_ATTEMPTS: u32 = 3;
 const PACE_MARGIN: f64 = 2.5;
 /// A trial that gives up lets the statement run, which costs more than going on would have.
@@ -74,7 +75,7 @@ impl Session {
             let most_rows = limits.max_select_rows.max(limits.max_update_rows).max(limits.max_delete_rows);
             let to_limit = time.as_secs_f64() * most_rows as f64 / measured.rows_examined.max(1) as f64;
             time *= GROWTH;
-            if attempts >= BRIEF_ATTEMPTS && to_limit < (left + extra).as_secs_f64() {
+            if (attempts >= BRIEF_ATTEMPTS || time > left) && to_limit < (left + extra).as_secs_f64() {
                 left += std::mem::take(&mut extra);
                 time = Duration::from_secs_f64(to_limit * PACE_MARGIN);
             }
