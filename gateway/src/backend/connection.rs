@@ -157,7 +157,7 @@ impl Connection {
 
     /// MariaDB empties the diagnostics area only for a statement that uses a table.
     pub async fn clear_conditions(&mut self) -> Result<(), BackendError> {
-        self.query("DO (SELECT 1 FROM information_schema.engines LIMIT 0)").await?;
+        self.query("DO (SELECT 1 FROM information_schema.engines WHERE 0)").await?;
         self.has_conditions = false;
         Ok(())
     }

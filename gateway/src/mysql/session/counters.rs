@@ -30,6 +30,8 @@ impl Counters {
                 _ => &mut counters.read,
             } += row.number(1).unwrap_or(0);
         }
+        // MariaDB would otherwise put this query's count of rows in the "at row" of a CALL's warnings.
+        connection.clear_conditions().await?;
         Ok(Self { read: counters.read.saturating_sub(counted_twice), ..counters })
     }
 
