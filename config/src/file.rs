@@ -9,12 +9,16 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 
-use crate::{BackendSettings, HttpSettings, InvalidValue, LimitOverrides, LogSettings, MysqlSettings, Plans};
+use crate::{
+    BackendSettings, HttpSettings, InvalidValue, KvSettings, LimitOverrides, LogSettings, MysqlSettings,
+    Plans,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Config {
     pub mysql: MysqlSettings,
     pub backend: BackendSettings,
+    pub kv: KvSettings,
     pub http: HttpSettings,
     pub log: LogSettings,
     pub plans: Plans,
@@ -25,6 +29,7 @@ pub struct Config {
 struct Sections {
     mysql: MysqlSettings,
     backend: BackendSettings,
+    kv: KvSettings,
     http: HttpSettings,
     log: LogSettings,
     plans: BTreeMap<String, LimitOverrides>,
@@ -60,13 +65,16 @@ impl fmt::Display for Mistake {
 
 impl Config {
     /// The keys that a running gateway does not take up from a reloaded file.
-    pub const RESTART_KEYS: [&str; 8] = [
+    pub const RESTART_KEYS: [&str; 11] = [
         "mysql.listen",
         "mysql.socket",
         "mysql.threads",
         "backend.url",
         "backend.tls",
         "backend.tls_ca",
+        "kv.engine",
+        "kv.threads",
+        "kv.read_cache",
         "http.listen",
         "log.format",
     ];
@@ -91,6 +99,7 @@ impl Config {
 
         sections.mysql.validate().map_err(|error| source.invalid(&["mysql"], error))?;
         sections.backend.validate().map_err(|error| source.invalid(&["backend"], error))?;
+        sections.kv.validate().map_err(|error| source.invalid(&["kv"], error))?;
         for (name, overrides) in &sections.plans {
             overrides.validate().map_err(|error| source.invalid(&["plans", name], error))?;
         }
@@ -109,8 +118,8 @@ impl Config {
         sections.mysql.listen =
             sections.mysql.listen.iter().map(|listen| moved("mysql", *listen)).collect::<Result<_, _>>()?;
         sections.http.listen = moved("http", sections.http.listen)?;
-        let Sections { mysql, backend, http, log, .. } = sections;
-        Ok(Self { mysql, backend, http, log, plans })
+        let Sections { mysql, backend, kv, http, log, .. } = sections;
+        Ok(Self { mysql, backend, kv, http, log, plans })
     }
 
     /// Takes the values of [`Self::RESTART_KEYS`] from `running`, and returns the keys that differed.
@@ -125,6 +134,9 @@ impl Config {
             keep(&mut self.backend.url, &running.backend.url),
             keep(&mut self.backend.tls, &running.backend.tls),
             keep(&mut self.backend.tls_ca, &running.backend.tls_ca),
+            keep(&mut self.kv.engine, &running.kv.engine),
+            keep(&mut self.kv.threads, &running.kv.threads),
+            keep(&mut self.kv.read_cache, &running.kv.read_cache),
             keep(&mut self.http.listen, &running.http.listen),
             keep(&mut self.log.format, &running.log.format),
         ];

@@ -85,7 +85,7 @@ limits! {
     slow_quota_mode: Mode = Mode::Enforce;
     /// Layer 4: gives each tenant a fair share of the server while others want it too.
     share_mode: Mode = Mode::Enforce;
-    /// The limits on table rows, tables and bytes.
+    /// The limits on table rows, tables, bytes and key-value records.
     size_mode: Mode = Mode::Enforce;
     /// The limits on statement rate, login rate and client connections.
     rate_mode: Mode = Mode::Enforce;
@@ -141,8 +141,8 @@ limits! {
     max_client_connections: u32 = 2_000, min 1;
     /// Backend connections held at once, pinned ones included. Applies in every mode.
     max_backend_connections: u32 = 100, min 1;
-    /// Statements a second, with bursts of as many.
-    statements_per_second: u32 = 200_000, min 1;
+    /// Statements, Redis commands and memcached commands a second, with bursts of as many.
+    statements_per_second: u32 = 5_000_000, min 1;
     /// Logins a second, with bursts of as many.
     logins_per_second: u32 = 20_000, min 1;
     /// How long a client may sit idle in an open transaction before it is disconnected.
@@ -156,6 +156,13 @@ limits! {
     allowed_networks: List<Network> = List::default();
     /// Whether cheap reads that several clients have ready at once may go to the server in one write.
     batch_reads: bool = true;
+
+    /// Whether the tenant has the key-value store: the `kv` schema and the Redis and memcached ports.
+    kv_enabled: bool = true;
+    /// Bytes of keys and values in the key-value store above which growing writes are refused.
+    max_kv_bytes: ByteSize = ByteSize::gib(100), with "crate::size";
+    /// Keys, hash fields and board members in the key-value store above which new ones are refused.
+    max_kv_records: u64 = 1_000_000_000;
 }
 
 const MAX_WEIGHT: u32 = 1_000;

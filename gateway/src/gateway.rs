@@ -1,13 +1,15 @@
 //! The data plane: what its clients share, and its face towards the control plane.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use dashmap::DashMap;
-use fairgate_config::{BackendAddress, BackendSettings, MysqlSettings};
+use fairgate_config::{BackendAddress, Config, MysqlSettings};
+use fairgate_kvdb::Store;
 use rustix::net::sockopt;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{mpsc, watch};
@@ -30,6 +32,9 @@ pub const CONTROL_CONNECTIONS: u32 = 2;
 /// File descriptors kept from clients: for the API, the control database and logs.
 const SPARE_DESCRIPTORS: u64 = 300;
 
+/// More than the store's disk reads, shards and upkeep take at once, so that a write never queues behind a read.
+const KV_BLOCKING_THREADS: usize = 64;
+
 pub struct Gateway {
     pub(crate) settings: ArcSwap<MysqlSettings>,
     /// `None` offers no TLS.
@@ -46,6 +51,9 @@ pub struct Gateway {
     directory: ArcSwap<Directory>,
     bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     relay: Handle,
+    pub(crate) kv: Arc<Store>,
+    /// Serves Redis and memcached clients, beside the store's own tasks.
+    pub(crate) kv_runtime: Handle,
     pub(crate) acceptors: parking_lot::Mutex<tokio::task::JoinSet<()>>,
     descriptors: u64,
     pub(crate) is_stopping: watch::Sender<bool>,
@@ -75,18 +83,19 @@ fn cores() -> usize {
     *CORES
 }
 
-/// The relay has a runtime to itself, with no timers as a rule, so that nothing delays its wake-ups.
-fn start_relay(threads: usize) -> std::io::Result<Handle> {
+/// The relay and the key-value ports have a runtime each, so that nothing else delays their wake-ups.
+fn start_runtime(name: &str, threads: Option<usize>, blocking_threads: usize) -> std::io::Result<Handle> {
+    let threads = threads.unwrap_or(cores() / 4).max(1);
     let mut builder = if threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     let runtime = builder
         .worker_threads(threads)
-        .max_blocking_threads(cores() + 4)
-        .thread_name("relay")
+        .max_blocking_threads(blocking_threads)
+        .thread_name(name)
         .enable_all()
         .build()?;
     let handle = runtime.handle().clone();
     std::thread::Builder::new()
-        .name("relay".to_owned())
+        .name(name.to_owned())
         .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
     Ok(handle)
 }
@@ -97,13 +106,14 @@ impl Gateway {
     pub async fn start(
         address: BackendAddress,
         admin: Account,
-        mysql: &MysqlSettings,
-        backend: &BackendSettings,
+        config: &Config,
+        kv_directory: PathBuf,
         bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     ) -> anyhow::Result<Arc<Self>> {
-        let backend = Arc::new(Backend::connect(address, admin, backend).await?);
+        let backend = Arc::new(Backend::connect(address, admin, &config.backend).await?);
+        let kv_runtime = start_runtime("kv", config.kv.threads, cores() + KV_BLOCKING_THREADS)?;
         let gateway = Arc::new(Self {
-            settings: ArcSwap::from_pointee(mysql.clone()),
+            settings: ArcSwap::from_pointee(config.mysql.clone()),
             pool: Arc::new(Pool::new(backend.connector.clone(), pool_size(&backend))),
             share: Arc::new(Share::new(cores())),
             catalogs: Arc::new(Catalogs::new(backend.clone())),
@@ -115,7 +125,9 @@ impl Gateway {
             budgets: DashMap::new(),
             directory: ArcSwap::default(),
             bans,
-            relay: start_relay(mysql.threads.unwrap_or(cores() / 4).max(1))?,
+            relay: start_runtime("relay", config.mysql.threads, cores() + 4)?,
+            kv: Store::new(kv_directory, &config.kv, kv_runtime.clone()),
+            kv_runtime,
             acceptors: Default::default(),
             descriptors: rustix::process::getrlimit(rustix::process::Resource::Nofile)
                 .current
@@ -184,9 +196,10 @@ impl Gateway {
         }
     }
 
-    pub fn reconfigure(&self, mysql: &MysqlSettings, backend: &BackendSettings) {
-        self.settings.store(Arc::new(mysql.clone()));
-        self.backend.connector.settings.store(Arc::new(backend.clone()));
+    pub fn reconfigure(&self, config: &Config) {
+        self.settings.store(Arc::new(config.mysql.clone()));
+        self.backend.connector.settings.store(Arc::new(config.backend.clone()));
+        self.kv.reconfigure(&config.kv);
     }
 
     pub fn usage(&self, tenant: TenantId) -> Usage {
@@ -297,7 +310,8 @@ impl Gateway {
         let create = || {
             let tenant = self.directory.load().tenants.get(&id).ok_or(())?.clone();
             let metrics = self.metrics.of_tenant(&tenant.name);
-            Ok::<_, ()>(Arc::new(Budget::new(tenant, self.share.clone(), metrics, self.bans.clone())))
+            let kv = self.kv.tenant(id.0);
+            Ok::<_, ()>(Arc::new(Budget::new(tenant, self.share.clone(), kv, metrics, self.bans.clone())))
         };
         self.budgets.entry(id).or_try_insert_with(create).ok().map(|budget| budget.clone())
     }

@@ -1,6 +1,8 @@
 //! Generates the reference in docs/configuration.md from the types' doc comments and defaults.
 
-use fairgate_config::{BackendSettings, Config, HttpSettings, Limits, LogSettings, MysqlSettings};
+use fairgate_config::{
+    BackendSettings, Config, HttpSettings, KvSettings, Limits, LogSettings, MysqlSettings,
+};
 use schemars::JsonSchema;
 use serde_json::Value;
 
@@ -37,6 +39,7 @@ fn reference() -> String {
         "\n## Settings\n".into(),
         section::<MysqlSettings>("mysql"),
         section::<BackendSettings>("backend"),
+        section::<KvSettings>("kv"),
         section::<HttpSettings>("http"),
         section::<LogSettings>("log"),
         format!(

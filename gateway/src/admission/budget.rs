@@ -81,6 +81,9 @@ pub struct Budget {
 
     pub gathering: Gathering,
 
+    /// Its part of the key-value store.
+    pub kv: Arc<fairgate_kvdb::Tenant>,
+
     pub statistics: Statistics,
     pub incidents: Mutex<OpenIncidents>,
     pub metrics: TenantMetrics,
@@ -108,11 +111,14 @@ impl Budget {
     pub fn new(
         tenant: Arc<Tenant>,
         share: Arc<Share>,
+        kv: Arc<fairgate_kvdb::Tenant>,
         metrics: TenantMetrics,
         bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     ) -> Self {
+        kv.set_quota(kv_quota(&tenant.limits));
         Self {
             id: tenant.id,
+            kv,
             rates: ArcSwap::from_pointee(Rates::new(&tenant.limits)),
             published: Mutex::new(tenant.clone()),
             tenant: ArcSwap::new(tenant),
@@ -159,6 +165,7 @@ impl Budget {
         if published.limits != tenant.limits {
             self.rates.store(Arc::new(Rates::new(&tenant.limits)));
             self.revision.fetch_add(1, Relaxed);
+            self.kv.set_quota(kv_quota(&tenant.limits));
         }
         if published.databases != tenant.databases {
             self.catalog.schema_changed(None);
@@ -343,6 +350,11 @@ impl Budget {
         }
         Ok(reservation)
     }
+}
+
+fn kv_quota(limits: &Limits) -> Option<fairgate_kvdb::Usage> {
+    let quota = fairgate_kvdb::Usage { bytes: limits.max_kv_bytes.as_u64(), records: limits.max_kv_records };
+    (limits.size_mode == Mode::Enforce).then_some(quota)
 }
 
 pub struct Reservation {

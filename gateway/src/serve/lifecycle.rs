@@ -186,9 +186,11 @@ impl Process {
         let admin_user = admin.user.clone();
         let (ban_sender, bans) = mpsc::unbounded_channel();
         let gateway =
-            Gateway::start(address.clone(), admin, &config.mysql, &config.backend, ban_sender.clone())
-                .await?;
+            Gateway::start(address.clone(), admin, config, data.file("kv"), ban_sender.clone()).await?;
         gateway.tls.store(tls);
+        if takeover.is_none() {
+            gateway.kv.open().await.context("cannot open the key-value store")?;
+        }
         let control = Arc::new(Control::new(registry, server.clone(), gateway.clone()));
         control.sweep().await?;
         control.follow_server().await;
@@ -235,7 +237,7 @@ impl Process {
                 for key in config.keep_restart_keys(&self.config) {
                     warn!("{key} keeps its old value until a restart");
                 }
-                gateway.reconfigure(&config.mysql, &config.backend);
+                gateway.reconfigure(&config);
                 self.logging.set_level(config.log.level);
                 self.config = config;
                 info!("reloaded the configuration");

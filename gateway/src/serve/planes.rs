@@ -63,6 +63,7 @@ impl Planes {
             None => storing_bans(&control, &mut bans, drained).await,
         }
         history.write().await;
+        gateway.kv.close().await;
     }
 }
 
