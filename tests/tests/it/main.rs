@@ -7,6 +7,7 @@ mod clients;
 mod compat;
 mod differential;
 mod harness;
+mod kv;
 mod limits;
 mod malformed;
 mod metrics;

@@ -1,0 +1,1 @@
+//! The key-value store, through each of its faces.
