@@ -11,6 +11,7 @@ mod front;
 mod gateway;
 mod inspect;
 mod process;
+pub mod resp;
 mod server;
 mod wait;
 pub mod wire;
