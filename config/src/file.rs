@@ -10,8 +10,8 @@ use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 
 use crate::{
-    BackendSettings, HttpSettings, InvalidValue, KvSettings, LimitOverrides, LogSettings, MysqlSettings,
-    Plans,
+    BackendSettings, HttpSettings, InvalidValue, KvSettings, LimitOverrides, List, LogSettings,
+    MemcachedSettings, MysqlSettings, Plans, RedisSettings,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -19,9 +19,13 @@ pub struct Config {
     pub mysql: MysqlSettings,
     pub backend: BackendSettings,
     pub kv: KvSettings,
+    pub redis: RedisSettings,
+    pub memcached: MemcachedSettings,
     pub http: HttpSettings,
     pub log: LogSettings,
     pub plans: Plans,
+    /// The sections whose port nobody asked for, so that fairgate starts even if it is in use.
+    pub optional_ports: Vec<&'static str>,
 }
 
 #[derive(Default, Deserialize)]
@@ -30,6 +34,8 @@ struct Sections {
     mysql: MysqlSettings,
     backend: BackendSettings,
     kv: KvSettings,
+    redis: RedisSettings,
+    memcached: MemcachedSettings,
     http: HttpSettings,
     log: LogSettings,
     plans: BTreeMap<String, LimitOverrides>,
@@ -65,7 +71,7 @@ impl fmt::Display for Mistake {
 
 impl Config {
     /// The keys that a running gateway does not take up from a reloaded file.
-    pub const RESTART_KEYS: [&str; 11] = [
+    pub const RESTART_KEYS: [&str; 14] = [
         "mysql.listen",
         "mysql.socket",
         "mysql.threads",
@@ -75,6 +81,9 @@ impl Config {
         "kv.engine",
         "kv.threads",
         "kv.read_cache",
+        "redis.listen",
+        "memcached.listen",
+        "memcached.tenant_ports",
         "http.listen",
         "log.format",
     ];
@@ -100,6 +109,8 @@ impl Config {
         sections.mysql.validate().map_err(|error| source.invalid(&["mysql"], error))?;
         sections.backend.validate().map_err(|error| source.invalid(&["backend"], error))?;
         sections.kv.validate().map_err(|error| source.invalid(&["kv"], error))?;
+        sections.redis.validate().map_err(|error| source.invalid(&["redis"], error))?;
+        sections.memcached.validate().map_err(|error| source.invalid(&["memcached"], error))?;
         for (name, overrides) in &sections.plans {
             overrides.validate().map_err(|error| source.invalid(&["plans", name], error))?;
         }
@@ -118,8 +129,15 @@ impl Config {
         sections.mysql.listen =
             sections.mysql.listen.iter().map(|listen| moved("mysql", *listen)).collect::<Result<_, _>>()?;
         sections.http.listen = moved("http", sections.http.listen)?;
-        let Sections { mysql, backend, kv, http, log, .. } = sections;
-        Ok(Self { mysql, backend, kv, http, log, plans })
+        let Sections { mysql, backend, kv, mut redis, mut memcached, http, log, .. } = sections;
+        let mut optional_ports = Vec::new();
+        for (section, listen) in [("redis", &mut redis.listen), ("memcached", &mut memcached.listen)] {
+            if source.line_of(&[section, "listen"]).is_none() {
+                *listen = List::from_iter(listen.iter().filter_map(|listen| moved(section, *listen).ok()));
+                optional_ports.push(section);
+            }
+        }
+        Ok(Self { mysql, backend, kv, redis, memcached, http, log, plans, optional_ports })
     }
 
     /// Takes the values of [`Self::RESTART_KEYS`] from `running`, and returns the keys that differed.
@@ -137,9 +155,13 @@ impl Config {
             keep(&mut self.kv.engine, &running.kv.engine),
             keep(&mut self.kv.threads, &running.kv.threads),
             keep(&mut self.kv.read_cache, &running.kv.read_cache),
+            keep(&mut self.redis.listen, &running.redis.listen),
+            keep(&mut self.memcached.listen, &running.memcached.listen),
+            keep(&mut self.memcached.tenant_ports, &running.memcached.tenant_ports),
             keep(&mut self.http.listen, &running.http.listen),
             keep(&mut self.log.format, &running.log.format),
         ];
+        self.optional_ports.clone_from(&running.optional_ports);
         Self::RESTART_KEYS
             .into_iter()
             .zip(differed)

@@ -6,6 +6,7 @@
 mod advice;
 mod backend_url;
 mod bounds;
+mod doors;
 mod file;
 mod kv;
 mod limits;
@@ -18,6 +19,7 @@ mod size;
 pub use advice::parse_duration;
 pub use backend_url::{BackendAddress, BackendUrl, UrlError};
 pub use bounds::{InvalidValue, MAX_DURATION};
+pub use doors::{MemcachedSettings, RedisSettings, TenantPort};
 pub use file::{Config, ConfigError, Mistake};
 pub use kv::{KvEngine, KvSettings};
 pub use limits::{LimitOverrides, Limits, Mode};

@@ -137,7 +137,7 @@ limits! {
     /// The tenant's share of a busy server, relative to the others', from 1 to 1,000.
     weight: u32 = 10, min 1;
 
-    /// Client connections open at once.
+    /// Client connections open at once, on each of the MySQL, Redis and memcached ports.
     max_client_connections: u32 = 2_000, min 1;
     /// Backend connections held at once, pinned ones included. Applies in every mode.
     max_backend_connections: u32 = 100, min 1;
@@ -163,6 +163,8 @@ limits! {
     max_kv_bytes: ByteSize = ByteSize::gib(100), with "crate::size";
     /// Keys, hash fields and board members in the key-value store above which new ones are refused.
     max_kv_records: u64 = 1_000_000_000;
+    /// Memory for the tenant's cache, past which the entries unused for longest give way. Applies in every mode.
+    cache_bytes: ByteSize = ByteSize::mib(64), with "crate::size";
 }
 
 const MAX_WEIGHT: u32 = 1_000;

@@ -1,5 +1,6 @@
 //! How the data plane stops, and how it shares the server's connections with the process before or after it.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,8 @@ use crate::mysql::client::Signal;
 /// A web request that has just connected is between two statements most of the time, and ends by itself.
 const REQUEST_GRACE: Duration = Duration::from_secs(1);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+/// For a Redis or memcached command that is half sent, or a MULTI. A successor's clients wait meanwhile.
+const COMMAND_GRACE: Duration = Duration::from_secs(1);
 pub const POLL: Duration = Duration::from_millis(20);
 
 impl Gateway {
@@ -21,21 +24,36 @@ impl Gateway {
 
     /// Lets open transactions end within the drain timeout, and closes every connection.
     pub async fn drain(&self) {
-        let (started, timeout) = (Instant::now(), self.settings.load().drain_timeout);
-        for (signal, until) in [
-            (Signal::empty(), REQUEST_GRACE.min(timeout)),
-            (Signal::DRAIN, timeout),
-            (Signal::CLOSE, timeout + CLOSE_TIMEOUT),
-        ] {
-            while self.doorway.count() > 0 && started.elapsed() < until {
-                // Again and again, for those that were still logging in.
-                if !signal.is_empty() {
-                    self.for_each_client(|client| client.signal(signal));
-                }
-                tokio::time::sleep(POLL).await;
-            }
-        }
+        let timeout = self.settings.load().drain_timeout;
+        let send = |signal| self.for_each_client(|client| client.signal(signal));
+        see_off(timeout, || self.doorway.count(), send).await;
         self.pool.close_idle(|_| true);
+    }
+
+    /// Closes Redis and memcached connections between commands.
+    pub async fn drain_doors(&self) {
+        let timeout = self.settings.load().drain_timeout.min(REQUEST_GRACE + COMMAND_GRACE);
+        let send = |signal| self.for_each_door_client(|client| client.signal(signal));
+        see_off(timeout, || self.door_client_count(), send).await;
+    }
+
+    /// Closes the store for a successor, which waits for it. Open MySQL transactions do not hold that up.
+    pub async fn release_store(&self) {
+        let started = Instant::now();
+        self.drain_doors().await;
+        // Until the request grace is over and they are closed, MySQL clients may use it too.
+        while self.doorway.count() > 0 && started.elapsed() < REQUEST_GRACE + 5 * POLL {
+            tokio::time::sleep(POLL).await;
+        }
+        self.kv.close().await;
+    }
+
+    /// Opens the store once the predecessor has closed it. Commands wait meanwhile.
+    pub async fn inherit_store(self: Arc<Self>) {
+        if let Err(error) = self.kv.open().await {
+            tracing::error!(%error, "cannot open the key-value store");
+            self.has_kv_failed.store(true, Relaxed);
+        }
     }
 
     /// Keeps the pool `connections` below its full size, because another process may hold them.
@@ -58,5 +76,23 @@ impl Gateway {
         let share = (size + ceded).div_ceil(2).max(with_slack(self.pool.usage().lent));
         let needed = with_slack(self.doorway.count() as u32).min(share);
         self.cede(ceded + size.saturating_sub(needed));
+    }
+}
+
+/// Gives clients the request grace, then asks them to leave until `timeout`, and then closes them.
+async fn see_off(timeout: Duration, count: impl Fn() -> usize, send: impl Fn(Signal)) {
+    let started = Instant::now();
+    for (signal, until) in [
+        (Signal::empty(), REQUEST_GRACE.min(timeout)),
+        (Signal::DRAIN, timeout),
+        (Signal::CLOSE, timeout + CLOSE_TIMEOUT),
+    ] {
+        while count() > 0 && started.elapsed() < until {
+            // Again and again, for those that were still logging in.
+            if !signal.is_empty() {
+                send(signal);
+            }
+            tokio::time::sleep(POLL).await;
+        }
     }
 }

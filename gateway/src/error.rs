@@ -131,6 +131,7 @@ codes! {
         "Make it do less at once, or ask the DBA to allow its fingerprint.";
     THROTTLED 13020 b"HY000" Quota "A throttled statement waited all of `max_wait` behind the tenant's others, or `max_queued` already wait."
         "Retry later, and fix the statements that `SHOW TOP QUERIES` lists.";
+    KV_DISABLED 13021 b"42000" Quota "The tenant has `kv_enabled` off, and came to the Redis or memcached port." "Ask the DBA.";
     BACKEND_FAILED 13044 b"08S01" Backend "The connection to the server broke, or the server refused the gateway."
         "Reconnect. A write may or may not have been carried out; the gateway never repeats one.";
     BACKEND_TIMEOUT 13045 b"08S01" Backend "The server stopped answering." "As for 13044.";

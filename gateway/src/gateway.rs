@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
@@ -10,7 +11,7 @@ use arc_swap::ArcSwap;
 use dashmap::DashMap;
 use fairgate_config::{BackendAddress, Config, MysqlSettings};
 use fairgate_kvdb::Store;
-use rustix::net::sockopt;
+use fairgate_kvdb::cache::CachePool;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{mpsc, watch};
 
@@ -18,6 +19,7 @@ use crate::admission::budget::Budget;
 use crate::admission::catalog::Catalogs;
 use crate::admission::share::{Class, Share};
 use crate::backend::{ADMIN_CONNECTIONS, Backend};
+use crate::door::{Door, Protocol};
 use crate::metrics::Metrics;
 use crate::monitor;
 use crate::mysql::client::{Client, Signal};
@@ -43,7 +45,8 @@ pub struct Gateway {
     pub(crate) pool: Arc<Pool>,
     pub(crate) share: Arc<Share>,
     pub(crate) catalogs: Arc<Catalogs>,
-    pub(crate) doorway: Doorway,
+    pub(crate) doorway: Arc<Doorway>,
+    pub(crate) doors: [Door; Protocol::ALL.len()],
     pub(crate) logins: Logins,
     pub(crate) metrics: Arc<Metrics>,
     /// Made at a tenant's first login.
@@ -52,6 +55,9 @@ pub struct Gateway {
     bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     relay: Handle,
     pub(crate) kv: Arc<Store>,
+    /// The store could not be opened after a takeover.
+    pub(crate) has_kv_failed: AtomicBool,
+    pub(crate) caches: Arc<CachePool>,
     /// Serves Redis and memcached clients, beside the store's own tasks.
     pub(crate) kv_runtime: Handle,
     pub(crate) acceptors: parking_lot::Mutex<tokio::task::JoinSet<()>>,
@@ -119,7 +125,8 @@ impl Gateway {
             catalogs: Arc::new(Catalogs::new(backend.clone())),
             backend,
             tls: Default::default(),
-            doorway: Doorway::default(),
+            doorway: Arc::default(),
+            doors: Default::default(),
             logins: Logins::default(),
             metrics: Arc::default(),
             budgets: DashMap::new(),
@@ -127,6 +134,8 @@ impl Gateway {
             bans,
             relay: start_runtime("relay", config.mysql.threads, cores() + 4)?,
             kv: Store::new(kv_directory, &config.kv, kv_runtime.clone()),
+            has_kv_failed: AtomicBool::new(false),
+            caches: CachePool::new(config.memcached.memory.as_u64()),
             kv_runtime,
             acceptors: Default::default(),
             descriptors: rustix::process::getrlimit(rustix::process::Resource::Nofile)
@@ -139,6 +148,7 @@ impl Gateway {
             clients = gateway.max_clients(),
             "connection limits"
         );
+        gateway.configure_doors(config);
         gateway.relay.spawn(gateway.share.clone().keep_time());
         monitor::start(&gateway);
         Ok(gateway)
@@ -146,10 +156,7 @@ impl Gateway {
 
     /// Starts accepting clients.
     pub fn listen(self: &Arc<Self>, listener: std::net::TcpListener) -> std::io::Result<()> {
-        // Accepted sockets inherit these, which saves two system calls a login.
-        sockopt::set_tcp_nodelay(&listener, true)?;
-        sockopt::set_socket_keepalive(&listener, true)?;
-        self.accept_from(|| listener.try_into().map(Listener::Port))
+        self.accept_from(|| Listener::port(listener))
     }
 
     pub fn listen_on_socket(
@@ -164,7 +171,9 @@ impl Gateway {
         register: impl FnOnce() -> std::io::Result<Listener>,
     ) -> std::io::Result<()> {
         let _relay = self.relay.enter();
-        self.acceptors.lock().spawn(listener::accept(self.clone(), register()?));
+        let gateway = self.clone();
+        let admit = move |stream, peer| listener::admit(&gateway, stream, peer);
+        self.acceptors.lock().spawn(register()?.accept_all(admit));
         Ok(())
     }
 
@@ -178,6 +187,7 @@ impl Gateway {
             }
             None => {
                 budget.clients.lock().values().for_each(|client| client.signal(Signal::CLOSE));
+                budget.seats.for_each(|client| client.signal(Signal::CLOSE));
                 self.metrics.forget_tenant(&budget.tenant().name);
                 false
             }
@@ -188,11 +198,13 @@ impl Gateway {
             logins.filter(|login| current(&directory, login).is_none()).map(|login| login.id).collect();
         if !removed.is_empty() {
             self.pool.close_idle(|login| removed.contains(&login));
-            self.for_each_client(|client| {
+            let close = |client: &Client| {
                 if client.identity.lock().login.as_ref().is_some_and(|login| removed.contains(&login.id)) {
                     client.signal(Signal::CLOSE);
                 }
-            });
+            };
+            self.for_each_client(close);
+            self.for_each_door_client(close);
         }
     }
 
@@ -200,6 +212,7 @@ impl Gateway {
         self.settings.store(Arc::new(config.mysql.clone()));
         self.backend.connector.settings.store(Arc::new(config.backend.clone()));
         self.kv.reconfigure(&config.kv);
+        self.configure_doors(config);
     }
 
     pub fn usage(&self, tenant: TenantId) -> Usage {
@@ -241,9 +254,9 @@ impl Gateway {
         }
     }
 
-    /// Whether the backend answers, so that logins work.
+    /// Whether the backend answers, so that logins work, and the key-value store has not failed to open.
     pub fn is_ready(&self) -> bool {
-        self.backend.is_up() && !*self.is_stopping.borrow()
+        self.backend.is_up() && !*self.is_stopping.borrow() && !self.has_kv_failed.load(Relaxed)
     }
 
     /// Every metric, in Prometheus's text format.
@@ -253,6 +266,7 @@ impl Gateway {
             .into_iter()
             .map(|budget| (budget.metrics.label.clone(), self.usage_of(&budget)));
         self.metrics.render(self.backend.is_up(), self.pool.usage(), &self.share, tenants)
+            + &self.door_metrics()
     }
 
     pub(crate) fn directory(&self) -> Arc<Directory> {
@@ -269,11 +283,16 @@ impl Gateway {
         }
     }
 
+    /// On the MySQL port.
     pub(crate) fn max_clients(&self) -> usize {
+        let descriptors = self.client_descriptors().saturating_sub(self.door_client_count());
+        descriptors.min(self.settings.load().max_connections as usize)
+    }
+
+    /// For the clients of all ports.
+    pub(crate) fn client_descriptors(&self) -> usize {
         let backend = u64::from(self.backend.connector.settings.load().max_connections);
-        let descriptors =
-            self.descriptors.saturating_sub(backend + SPARE_DESCRIPTORS).max(self.descriptors / 4);
-        descriptors.min(self.settings.load().max_connections.into()) as usize
+        self.descriptors.saturating_sub(backend + SPARE_DESCRIPTORS).max(self.descriptors / 4) as usize
     }
 
     pub(crate) fn max_packet(&self) -> usize {
@@ -311,7 +330,15 @@ impl Gateway {
             let tenant = self.directory.load().tenants.get(&id).ok_or(())?.clone();
             let metrics = self.metrics.of_tenant(&tenant.name);
             let kv = self.kv.tenant(id.0);
-            Ok::<_, ()>(Arc::new(Budget::new(tenant, self.share.clone(), kv, metrics, self.bans.clone())))
+            let cache = self.caches.cache(tenant.limits.cache_bytes.as_u64());
+            Ok::<_, ()>(Arc::new(Budget::new(
+                tenant,
+                self.share.clone(),
+                kv,
+                cache,
+                metrics,
+                self.bans.clone(),
+            )))
         };
         self.budgets.entry(id).or_try_insert_with(create).ok().map(|budget| budget.clone())
     }

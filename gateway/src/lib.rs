@@ -7,23 +7,26 @@
 //! In the data plane, `mysql` serves each client, `admission` decides whether and when a statement runs,
 //! `pool` lends it a connection of the `backend`, `sql` says what it does to the SQL session, and
 //! `protocol` reads and writes the packets. `statistics`, `history` and `bypass` keep the answers to a DBA's
-//! questions.
+//! questions. `door` lets in the clients of `redis` and `memcached`.
 
 mod admission;
 mod backend;
 mod bypass;
 pub mod cli;
 pub mod control;
+mod door;
 mod drain;
 mod error;
 pub mod gateway;
 mod history;
 pub mod http;
+mod memcached;
 mod metrics;
 mod monitor;
 mod mysql;
 mod pool;
 pub mod protocol;
+mod redis;
 mod replay;
 pub mod serve;
 pub mod sql;

@@ -13,6 +13,7 @@ use prometheus::{
 };
 
 use crate::admission::share::{Class, Share};
+use crate::door::Protocol;
 use crate::error::{CODES, Code};
 use crate::gateway::Usage;
 use crate::history::Kind;
@@ -47,6 +48,8 @@ pub struct Metrics {
     refusals: IntCounterVec,
     observed: IntCounterVec,
     incidents: IntCounterVec,
+    commands: IntCounterVec,
+    displaced: IntCounterVec,
     pub logins: IntCounter,
     login_failures: IntCounterVec,
     pub latency: Histogram,
@@ -64,6 +67,8 @@ pub struct TenantMetrics {
     pub probes: IntCounter,
     alarms: [IntCounter; ALARMS.len()],
     pub bans: IntCounter,
+    pub commands: [IntCounter; Protocol::ALL.len()],
+    pub displaced: IntCounter,
 }
 
 pub fn options(name: &str, help: &str) -> Opts {
@@ -108,6 +113,12 @@ impl Default for Metrics {
             refusals: counter("refusals_total", "Errors made by the gateway.", &["tenant", "code", "blame"]),
             observed: counter("observed_total", "Refusals that a layer only observed.", &["tenant", "code"]),
             incidents: counter("incidents_total", "Events recorded in the history.", &["tenant", "kind"]),
+            commands: counter("kv_commands_total", "Redis and memcached commands.", &["tenant", "protocol"]),
+            displaced: counter(
+                "kv_displaced_total",
+                "Connections closed to make room at a full memcached port.",
+                &["tenant"],
+            ),
             logins: register(&registry, IntCounter::with_opts(options("logins_total", "Successful logins."))),
             login_failures: counter("login_failures_total", "Logins that ended in an error.", &["code"]),
             batches: register(
@@ -141,6 +152,9 @@ impl Metrics {
             probes: self.probes.with_label_values(&[label]),
             alarms: ALARMS.map(|cause| self.alarms.with_label_values(&[label, cause])),
             bans: self.bans.with_label_values(&[label]),
+            commands: Protocol::ALL
+                .map(|protocol| self.commands.with_label_values(&[label, protocol.name()])),
+            displaced: self.displaced.with_label_values(&[label]),
         }
     }
 
@@ -149,10 +163,15 @@ impl Metrics {
         if !self.labelled.lock().remove(name) {
             return;
         }
-        for counter in [&self.statements, &self.slow_statements, &self.jobs, &self.probes, &self.bans] {
+        for counter in
+            [&self.statements, &self.slow_statements, &self.jobs, &self.probes, &self.bans, &self.displaced]
+        {
             let _ = counter.remove_label_values(&[name]);
         }
         let _ = self.work.remove_label_values(&[name]);
+        for protocol in Protocol::ALL {
+            let _ = self.commands.remove_label_values(&[name, protocol.name()]);
+        }
         for cause in ALARMS {
             let _ = self.alarms.remove_label_values(&[name, cause]);
         }

@@ -26,6 +26,7 @@ const FORGET_EVERY: Duration = Duration::from_secs(600);
 pub fn start(gateway: &Arc<Gateway>) {
     tokio::spawn(sample(gateway.clone()));
     tokio::spawn(sweep(gateway.clone()));
+    tokio::spawn(tidy_caches(gateway.clone()));
     tokio::spawn(check_health(gateway.clone()));
     tokio::spawn(forget_absent_tenants(gateway.clone()));
 }
@@ -96,7 +97,16 @@ async fn sweep(gateway: Arc<Gateway>) {
                     client.signal(Signal::CLOSE);
                 }
             });
+            gateway.close_overdue_door_clients(now);
         }
+    }
+}
+
+async fn tidy_caches(gateway: Arc<Gateway>) {
+    loop {
+        tokio::time::sleep(SWEEP_EVERY).await;
+        let caches = gateway.caches.clone();
+        _ = tokio::task::spawn_blocking(move || caches.tidy(fairgate_kvdb::now())).await;
     }
 }
 

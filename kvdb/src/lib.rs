@@ -1,6 +1,7 @@
 //! Items, counters, ranks and cache for many tenants. It knows no client protocol.
 #![allow(dead_code)]
 
+pub mod cache;
 mod command;
 mod error;
 mod json_path;

@@ -42,6 +42,8 @@ fn a_file_saved_on_windows_reads_the_same() {
 fn the_port_offset_moves_only_default_ports() {
     let config = Config::parse(SAMPLE, 10).unwrap();
     assert_eq!((config.mysql.listen[0].port(), config.http.listen.port()), (3307, 8317));
+    assert_eq!((config.redis.listen[0].port(), config.memcached.listen[0].port()), (6317, 11317));
+    assert!(Config::parse("", 55_000).unwrap().memcached.listen.is_empty());
     assert!(Config::parse("", 60_000).unwrap_err().to_string().contains("past 65535"));
 }
 
@@ -60,6 +62,10 @@ fn a_mistake_is_reported_with_its_line_and_key() {
         ("[backend]\nurl = 'mysql://a:hunter2@db/x'", "line 2: backend.url: the backend URL has"),
         ("[backend]\nurl = mysql://a:hunter2@db", "line 2: url: "),
         ("[log]\nlevel = 'info'\nlevel = 'warn'", "line 3: level: duplicate key"),
+        (
+            "[[memcached.tenant_ports]]\nlisten = '[::]:3'\ntenant = 'a'\ntenant_id = 1\nnetworks = []",
+            "line 1: memcached.tenant_ports: [::]:3 needs the networks",
+        ),
         ("[log]\nlevel = 'loud'", "line 2: log.level: unknown variant"),
         ("[plans.a]\ntime_summ = '1s'", "line 2: plans.a.time_summ: unknown field"),
         ("[plans.a]\ntime_sum = '0s'", "line 2: plans.a.time_sum: must be at least 1ms"),
@@ -90,6 +96,9 @@ fn a_reload_keeps_what_needs_a_restart() {
     let running = Config::parse("", 0).unwrap();
     let text = "mysql = { listen = '[::]:1', socket = '/s', threads = 2 }\n\
                 backend = { url = 'mysql://a@b', tls = 'verify', tls_ca = 'ca' }\n\
+                kv = { engine = 'redb', threads = 2, read_cache = '1GiB' }\n\
+                redis.listen = []\nmemcached.listen = []\n\
+                memcached.tenant_ports = [{ listen = '[::]:3', tenant = 'a', tenant_id = 1, networks = '::1' }]\n\
                 http.listen = '[::]:2'\nlog.format = 'json'";
     let mut new = Config::parse(text, 0).unwrap();
     assert_eq!(new.keep_restart_keys(&running), Config::RESTART_KEYS);

@@ -1,7 +1,8 @@
 //! Generates the reference in docs/configuration.md from the types' doc comments and defaults.
 
 use fairgate_config::{
-    BackendSettings, Config, HttpSettings, KvSettings, Limits, LogSettings, MysqlSettings,
+    BackendSettings, Config, HttpSettings, KvSettings, Limits, LogSettings, MemcachedSettings, MysqlSettings,
+    RedisSettings,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
@@ -40,6 +41,8 @@ fn reference() -> String {
         section::<MysqlSettings>("mysql"),
         section::<BackendSettings>("backend"),
         section::<KvSettings>("kv"),
+        section::<RedisSettings>("redis"),
+        section::<MemcachedSettings>("memcached"),
         section::<HttpSettings>("http"),
         section::<LogSettings>("log"),
         format!(

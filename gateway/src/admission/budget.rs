@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use arc_swap::ArcSwap;
 use bytesize::ByteSize;
 use fairgate_config::{Limits, Mode};
+use fairgate_kvdb::cache::Cache;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
@@ -23,6 +24,7 @@ use super::slow_quota::SlowQuota;
 use super::sole_slot::SoleSlot;
 use super::time_sum::TimeSum;
 use crate::backend::BackendError;
+use crate::door::{Cut, Seats};
 use crate::error::{self, Refusal};
 use crate::history::{IncidentId, Kind, OpenIncidents};
 use crate::metrics::{Alarm, TenantMetrics};
@@ -66,6 +68,8 @@ pub struct Budget {
     pub share_notes: DefaultDirectRateLimiter,
     rates: ArcSwap<Rates>,
     pub clients: Mutex<HashMap<u32, Arc<Client>>>,
+    /// Its Redis and memcached clients.
+    pub seats: Seats,
     pub logins: AtomicU64,
     memory: AtomicUsize,
     kept_statements: Arc<Semaphore>,
@@ -83,6 +87,7 @@ pub struct Budget {
 
     /// Its part of the key-value store.
     pub kv: Arc<fairgate_kvdb::Tenant>,
+    pub cache: Arc<Cache>,
 
     pub statistics: Statistics,
     pub incidents: Mutex<OpenIncidents>,
@@ -112,6 +117,7 @@ impl Budget {
         tenant: Arc<Tenant>,
         share: Arc<Share>,
         kv: Arc<fairgate_kvdb::Tenant>,
+        cache: Arc<Cache>,
         metrics: TenantMetrics,
         bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     ) -> Self {
@@ -119,6 +125,7 @@ impl Budget {
         Self {
             id: tenant.id,
             kv,
+            cache,
             rates: ArcSwap::from_pointee(Rates::new(&tenant.limits)),
             published: Mutex::new(tenant.clone()),
             tenant: ArcSwap::new(tenant),
@@ -132,6 +139,7 @@ impl Budget {
             member: Arc::new(Member::of(share)),
             share_notes: per_second(1),
             clients: Mutex::default(),
+            seats: Seats::default(),
             logins: AtomicU64::new(0),
             memory: AtomicUsize::new(0),
             kept_statements: Arc::new(Semaphore::new(MAX_KEPT_STATEMENTS)),
@@ -166,6 +174,7 @@ impl Budget {
             self.rates.store(Arc::new(Rates::new(&tenant.limits)));
             self.revision.fetch_add(1, Relaxed);
             self.kv.set_quota(kv_quota(&tenant.limits));
+            self.cache.set_limit(tenant.limits.cache_bytes.as_u64());
         }
         if published.databases != tenant.databases {
             self.catalog.schema_changed(None);
@@ -243,11 +252,29 @@ impl Budget {
         )
     }
 
+    /// For a batch of Redis or memcached commands, which count as statements.
+    pub fn check_command_rate(&self, limits: &Limits, commands: usize) -> Result<(), Cut> {
+        if limits.rate_mode == Mode::Off || self.rates.load().statements.allows_all(commands) {
+            return Ok(());
+        }
+        (0..commands).try_for_each(|admitted| {
+            self.check_statement_rate(limits).map_err(|refusal| Cut { admitted, refusal })
+        })
+    }
+
     /// Counts a client in, if the tenant may log in now.
     pub fn seat(&self, client: &Arc<Client>) -> Result<(), Refusal> {
-        let tenant = self.tenant();
-        let limits = &tenant.limits;
-        check_ban(&tenant, false)?;
+        check_ban(&self.tenant(), false)?;
+        self.seat_among(&self.clients, client)
+    }
+
+    /// Counts a client in with the tenant's others at its port, within the limits on logins and connections.
+    pub fn seat_among(
+        &self,
+        clients: &Mutex<HashMap<u32, Arc<Client>>>,
+        client: &Arc<Client>,
+    ) -> Result<(), Refusal> {
+        let limits = &self.tenant().limits;
         if limits.rate_mode != Mode::Off
             && let Some(tried) = self.rates.load().logins.exceeded()
         {
@@ -258,7 +285,7 @@ impl Budget {
                 error::LOGIN_RATE.with(message).measured("logins_per_second", rate, tried),
             )?;
         }
-        let mut clients = self.clients.lock();
+        let mut clients = clients.lock();
         if clients.len() >= limits.max_client_connections as usize && !clients.contains_key(&client.id) {
             let cap = limits.max_client_connections;
             let message = format!(
@@ -382,6 +409,11 @@ pub fn check_ban(tenant: &Tenant, in_transaction: bool) -> Result<(), Refusal> {
     } else {
         Err(banned(ban))
     }
+}
+
+/// An automatic ban covers only the MySQL route, where it was earned.
+pub fn check_kv_ban(tenant: &Tenant) -> Result<(), Refusal> {
+    if tenant.ban.as_ref().is_some_and(|ban| ban.automatic) { Ok(()) } else { check_ban(tenant, false) }
 }
 
 pub fn banned(ban: &Ban) -> Refusal {

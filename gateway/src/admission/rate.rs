@@ -22,6 +22,12 @@ impl Rate {
         Self { allowed, limiter: per_second(allowed), excess: Mutex::new((Instant::now(), 0)) }
     }
 
+    /// Counts all of `attempts` if they are within the limit, and none otherwise.
+    pub fn allows_all(&self, attempts: usize) -> bool {
+        let attempts = NonZeroU32::new(attempts.try_into().unwrap_or(u32::MAX));
+        attempts.is_none_or(|attempts| matches!(self.limiter.check_n(attempts), Ok(Ok(()))))
+    }
+
     /// Counts an attempt. If it is over the limit, returns how many this second has seen, itself included.
     pub fn exceeded(&self) -> Option<u32> {
         self.limiter.check().err()?;

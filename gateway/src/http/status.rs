@@ -25,7 +25,10 @@ pub async fn readyz(State(api): State<Arc<Api>>) -> (StatusCode, &'static str) {
     if api.gateway.is_ready() {
         (StatusCode::OK, "ready\n")
     } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "not ready: the backend does not answer, or fairgate is stopping\n")
+        (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "not ready: the backend does not answer, the key-value store did not open, or fairgate is stopping\n",
+        )
     }
 }
 

@@ -157,6 +157,11 @@ impl Client {
         (1..=millis(now)).contains(&self.deadline.load(Relaxed))
     }
 
+    /// Orders clients by when they last became idle or busy.
+    pub fn since(&self) -> u64 {
+        self.since.load(Relaxed)
+    }
+
     pub fn seconds_in_state(&self, now: Instant) -> u64 {
         millis(now).saturating_sub(self.since.load(Relaxed)) / 1000
     }

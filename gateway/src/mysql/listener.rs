@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rustix::net::sockopt;
 use tokio::net::{TcpListener, UnixListener};
 
 use super::client::{Client, Peer, Signal};
@@ -41,10 +42,11 @@ struct Inside {
     logging_in: BTreeMap<u64, Arc<Client>>,
 }
 
-/// A client's place among all of the gateway's, until it is dropped.
+/// A client's place among all of its port's, until it is dropped.
 pub struct Pass {
     pub gateway: Arc<Gateway>,
     pub client: Arc<Client>,
+    doorway: Arc<Doorway>,
     arrival: u64,
 }
 
@@ -52,12 +54,21 @@ impl Doorway {
     pub fn count(&self) -> usize {
         self.0.lock().ids.len()
     }
+
+    pub fn for_each_logging_in(&self, mut visit: impl FnMut(&Client)) {
+        self.0.lock().logging_in.values().for_each(|client| visit(client));
+    }
 }
 
 impl Pass {
-    fn issue(gateway: &Arc<Gateway>, peer: Peer) -> Option<Self> {
-        let mut inside = gateway.doorway.0.lock();
-        let is_full = inside.ids.len() >= gateway.max_clients();
+    pub fn issue(
+        gateway: &Arc<Gateway>,
+        doorway: &Arc<Doorway>,
+        capacity: usize,
+        peer: Peer,
+    ) -> Option<Self> {
+        let mut inside = doorway.0.lock();
+        let is_full = inside.ids.len() >= capacity;
         if is_full || inside.logging_in.len() >= MAX_LOGGING_IN {
             // A flood evicts its own before others' slow logins.
             let own = inside.logging_in.iter().take(64).find(|(_, client)| client.origin == peer.origin);
@@ -73,24 +84,24 @@ impl Pass {
         };
         let (client, arrival) = (Arc::new(Client::new(id, peer)), inside.arrivals);
         inside.logging_in.insert(arrival, client.clone());
-        Some(Self { gateway: gateway.clone(), client, arrival })
+        Some(Self { gateway: gateway.clone(), client, doorway: doorway.clone(), arrival })
     }
 
     /// Puts the client behind a load balancer in the balancer's place, unless that has been evicted.
     pub fn relocate(&mut self, peer: Peer) -> Option<()> {
         self.client = Arc::new(Client::new(self.client.id, peer));
-        *self.gateway.doorway.0.lock().logging_in.get_mut(&self.arrival)? = self.client.clone();
+        *self.doorway.0.lock().logging_in.get_mut(&self.arrival)? = self.client.clone();
         Some(())
     }
 
     pub fn logged_in(&self) {
-        self.gateway.doorway.0.lock().logging_in.remove(&self.arrival);
+        self.doorway.0.lock().logging_in.remove(&self.arrival);
     }
 }
 
 impl Drop for Pass {
     fn drop(&mut self) {
-        let mut inside = self.gateway.doorway.0.lock();
+        let mut inside = self.doorway.0.lock();
         inside.logging_in.remove(&self.arrival);
         inside.ids.remove(&self.client.id);
     }
@@ -102,6 +113,14 @@ pub enum Listener {
 }
 
 impl Listener {
+    /// Belongs to the runtime that it is called in.
+    pub fn port(listener: std::net::TcpListener) -> io::Result<Self> {
+        // Accepted sockets inherit these, which saves two system calls a login.
+        sockopt::set_tcp_nodelay(&listener, true)?;
+        sockopt::set_socket_keepalive(&listener, true)?;
+        listener.try_into().map(Self::Port)
+    }
+
     async fn accept(&self) -> io::Result<(Stream, Peer)> {
         Ok(match self {
             Self::Port(listener) => {
@@ -115,24 +134,24 @@ impl Listener {
             }
         })
     }
-}
 
-pub async fn accept(gateway: Arc<Gateway>, listener: Listener) {
-    loop {
-        match listener.accept().await {
-            Ok((stream, peer)) => admit(&gateway, stream, peer),
-            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a client");
-                tokio::time::sleep(Duration::from_millis(100)).await;
+    pub async fn accept_all(self, admit: impl Fn(Stream, Peer)) {
+        loop {
+            match self.accept().await {
+                Ok((stream, peer)) => admit(stream, peer),
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a client");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
             }
         }
     }
 }
 
-fn admit(gateway: &Arc<Gateway>, stream: Stream, peer: Peer) {
+pub fn admit(gateway: &Arc<Gateway>, stream: Stream, peer: Peer) {
     let mut wire = Wire::new(stream, BUFFER);
-    if let Some(pass) = Pass::issue(gateway, peer) {
+    if let Some(pass) = Pass::issue(gateway, &gateway.doorway, gateway.max_clients(), peer) {
         tokio::spawn(login::serve(pass, wire));
         return;
     }

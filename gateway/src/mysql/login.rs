@@ -36,13 +36,7 @@ pub async fn serve(pass: Pass, wire: Wire) {
 }
 
 async fn log_in(mut pass: Pass, mut wire: Wire) -> Option<Box<Session>> {
-    if let Origin::Address(address) = pass.client.origin
-        && pass.gateway.settings.load().proxy_protocol_from.covers(address)
-        && let Some(source) = in_time(&pass, read_proxy_header(&mut wire)).await.ok()?.source
-    {
-        pass.relocate(source.into())?;
-        pass.client.attach().await;
-    }
+    see_through_proxy(&mut pass, &mut wire).await?;
     let (gateway, client) = (&pass.gateway, &pass.client);
     match in_time(&pass, handshake(gateway, client, &mut wire)).await {
         Ok((Admitted::Through(tunnel), codec)) => {
@@ -78,8 +72,20 @@ async fn log_in(mut pass: Pass, mut wire: Wire) -> Option<Box<Session>> {
     }
 }
 
+/// Takes the client's address from its PROXY header, if it comes from a load balancer.
+pub async fn see_through_proxy(pass: &mut Pass, wire: &mut Wire) -> Option<()> {
+    if let Origin::Address(address) = pass.client.origin
+        && pass.gateway.settings.load().proxy_protocol_from.covers(address)
+        && let Some(source) = in_time(pass, read_proxy_header(wire)).await.ok()?.source
+    {
+        pass.relocate(source.into())?;
+        pass.client.attach().await;
+    }
+    Some(())
+}
+
 /// Gives up on a step of the login when the client is evicted or takes too long.
-async fn in_time<T>(pass: &Pass, step: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
+pub async fn in_time<T>(pass: &Pass, step: impl Future<Output = Result<T, Stop>>) -> Result<T, Stop> {
     tokio::select! {
         biased;
         outcome = step => outcome,

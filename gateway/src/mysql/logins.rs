@@ -16,7 +16,7 @@ use crate::tenant::{Directory, LoginId, TenantId, Verifier};
 const MAX_WAITING_CHANGES: usize = 64;
 
 pub struct Logins {
-    pub(super) throttle: Throttle,
+    pub throttle: Throttle,
     pub passages: ArcSwap<Passages>,
     /// Each client that passes through holds a clone.
     pub(super) passing: std::sync::Arc<()>,

@@ -7,13 +7,13 @@ pub mod certificate;
 pub mod client;
 pub mod forward;
 pub mod listener;
-mod login;
+pub mod login;
 pub mod logins;
 pub mod passthrough;
 mod relay;
 pub mod session;
-mod sha2_exchange;
-mod throttle;
+pub mod sha2_exchange;
+pub mod throttle;
 
 use crate::backend::BackendError;
 use crate::error::Refusal;

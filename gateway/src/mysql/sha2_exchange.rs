@@ -48,11 +48,8 @@ pub async fn check(
         wire.put(|p| p.extend([&[MORE_DATA], public].concat()));
         reply = exchange(wire).await?;
     }
-    let lane =
-        BuildHasherDefault::<DefaultHasher>::new().hash_one(throttle::source(client)) as usize % LANES.len();
-    let _lane = LANES[lane].acquire().await;
     let hash = hash.clone();
-    off_relay(move || {
+    in_turn(client, move || {
         let mut terminated = reply.to_vec();
         if is_encrypted {
             terminated = RSA.0.oaep_decrypt::<sha1::Sha1>(&reply).ok()?;
@@ -62,6 +59,17 @@ pub async fn check(
         hash.accepts(password).then(|| Key::password(password))
     })
     .await
+}
+
+/// Runs a slow check of `client`'s password on another thread.
+pub async fn in_turn<T: Send + 'static>(
+    client: &Client,
+    check: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Stop> {
+    let lane =
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(throttle::source(client)) as usize % LANES.len();
+    let _lane = LANES[lane].acquire().await;
+    off_relay(check).await
 }
 
 async fn off_relay<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Stop> {

@@ -98,6 +98,11 @@ impl Wire {
         std::mem::replace(&mut self.stream, Box::new(tokio::io::empty()))
     }
 
+    /// For a protocol that has buffers of its own.
+    pub fn stream(&mut self) -> &mut Stream {
+        &mut self.stream
+    }
+
     pub fn is_encrypted(&self) -> bool {
         self.is_encrypted
     }

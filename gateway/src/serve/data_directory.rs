@@ -26,6 +26,9 @@ pub struct Endpoints {
     version: u32,
     pub mysql: SocketAddr,
     pub http: String,
+    /// `None` if the port is off, as is the next.
+    pub redis: Option<SocketAddr>,
+    pub memcached: Option<SocketAddr>,
 }
 
 impl DataDirectory {
@@ -101,9 +104,20 @@ impl DataDirectory {
         self.read(ADMIN_TOKEN)
     }
 
-    pub(super) fn write_endpoints(&self, mysql: SocketAddr, http: SocketAddr) -> anyhow::Result<Endpoints> {
-        let endpoints =
-            Endpoints { version: 1, mysql: reachable(mysql), http: format!("http://{}", reachable(http)) };
+    pub(super) fn write_endpoints(
+        &self,
+        mysql: SocketAddr,
+        http: SocketAddr,
+        redis: Option<SocketAddr>,
+        memcached: Option<SocketAddr>,
+    ) -> anyhow::Result<Endpoints> {
+        let endpoints = Endpoints {
+            version: 1,
+            mysql: reachable(mysql),
+            http: format!("http://{}", reachable(http)),
+            redis: redis.map(reachable),
+            memcached: memcached.map(reachable),
+        };
         write_private(&self.file(ENDPOINTS), &(serde_json::to_string(&endpoints)? + "\n"))?;
         Ok(endpoints)
     }

@@ -3,11 +3,11 @@
 //! Each step is skipped if it was done before, so a restart keeps what the user has changed since.
 
 use std::io::Write;
-use std::net::SocketAddr;
 
 use anyhow::{Context, ensure};
 
 use super::DataDirectory;
+use super::data_directory::Endpoints;
 use crate::control::server::Server;
 use crate::control::{Control, NewTenant};
 
@@ -73,12 +73,29 @@ impl Demo {
     }
 
     /// Goes to standard output, apart from the log, since it holds the password.
-    pub fn print(&self, data: &DataDirectory, mysql: SocketAddr) {
+    pub fn print(&self, data: &DataDirectory, endpoints: &Endpoints) {
+        let mysql = endpoints.mysql;
         let password = self.password.as_deref().unwrap_or_default();
         let client =
             format!("mariadb -h {} -P {} -u {NAME} -p{password} {NAME} -e", mysql.ip(), mysql.port());
         let program = std::env::current_exe().unwrap_or_else(|_| "fairgate".into());
         let [program, data] = [&program, data.path()].map(|path| shell_word(&path.to_string_lossy()));
+        let redis = endpoints.redis.map(|at| {
+            let client = format!("redis-cli -h {} -p {} --user {NAME} --pass {password}", at.ip(), at.port());
+            format!(
+                "  # The key-value store, with the same login.\n  {client} --no-auth-warning INCR visits\n\n"
+            )
+        });
+        let memcached = endpoints.memcached.map(|at| {
+            let login = format!("{NAME} {password}");
+            let lines = format!(r"set login 0 0 {}\r\n{login}\r\nstats\r\nquit\r\n", login.len());
+            format!(
+                "  # The cache, in memcached's protocol.\n  printf '{lines}' | nc {} {}\n\n",
+                at.ip(),
+                at.port()
+            )
+        });
+        let stores = redis.unwrap_or_default() + &memcached.unwrap_or_default();
         let text = format!(
             r#"
 The tenant `{NAME}` has a table of 300,000 orders. Try these in another terminal.
@@ -95,7 +112,7 @@ The tenant `{NAME}` has a table of 300,000 orders. Try these in another terminal
   # The tenant's limits, and how much of them it uses.
   {client} "SHOW QUOTA"
 
-  # A tenant of your own.
+{stores}  # A tenant of your own.
   {program} tenant create shop --data {data}
 "#
         );

@@ -204,10 +204,12 @@ impl Process {
             if private_server.is_some() {
                 self.private_server = Some(PrivateServer::start(data, &config.backend, private_server)?);
             }
+            tokio::spawn(gateway.clone().inherit_store());
             predecessor.spawn(previous.outlive(gateway.clone(), ban_sender));
         }
 
         let (mysql, http) = (listeners.serve_mysql(&gateway)?, listeners.http()?.local_addr()?);
+        let [redis, memcached] = listeners.serve_doors(&gateway, config)?;
         let history = History::start(incidents, gateway.clone());
         let bypass = Bypass::start(gateway.clone(), admin_user, server.own_threads.clone());
         tokio::spawn(statistics::keep_ageing(gateway.clone()));
@@ -216,10 +218,11 @@ impl Process {
         let stop_http = watch::Sender::new(());
         let planes = Planes { gateway, control, history, bans, listeners, router, stop_http, predecessor };
         planes.serve_http()?;
-        let endpoints = data.write_endpoints(mysql, http)?;
-        info!(%mysql, %http, backend = %address, version = env!("CARGO_PKG_VERSION"), "fairgate is ready");
+        let endpoints = data.write_endpoints(mysql, http, redis, memcached)?;
+        let [redis, memcached] = [redis, memcached].map(|address| address.map(tracing::field::display));
+        info!(%mysql, redis, memcached, %http, backend = %address, version = env!("CARGO_PKG_VERSION"), "fairgate is ready");
         if let Some(demo) = demo {
-            demo.print(data, endpoints.mysql);
+            demo.print(data, &endpoints);
         }
         Ok(planes)
     }

@@ -1,4 +1,4 @@
-//! The listening sockets: ports for MySQL and HTTP, and the Unix sockets. None of them blocks.
+//! The listening sockets: ports for MySQL, Redis, memcached and HTTP, and the Unix sockets. None of them blocks.
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use tokio::net::{TcpSocket, UnixSocket, UnixStream};
 
 use super::DataDirectory;
+use crate::door::Protocol;
 use crate::gateway::Gateway;
 
 /// The kernel lowers it to `net.core.somaxconn`. The standard library's 128 would drop a burst of connects.
@@ -27,6 +28,9 @@ pub enum Place {
     Socket(PathBuf),
     Http(SocketAddr),
     Takeover,
+    Redis(SocketAddr),
+    Memcached(SocketAddr),
+    TenantPort(SocketAddr),
 }
 
 #[derive(Default)]
@@ -39,12 +43,23 @@ impl Listeners {
         let places = mysql.listen.iter().copied().map(Place::Mysql);
         let places = places
             .chain(mysql.socket.clone().map(Place::Socket))
-            .chain([Place::Http(config.http.listen), Place::Takeover]);
+            .chain([Place::Http(config.http.listen), Place::Takeover])
+            .chain(config.redis.listen.iter().copied().map(Place::Redis))
+            .chain(config.memcached.tenant_ports.iter().map(|port| Place::TenantPort(port.listen)))
+            .chain(config.memcached.listen.iter().copied().map(Place::Memcached));
+        let places: Vec<_> = places.collect();
+        let ports: Vec<_> = places.iter().filter_map(|place| Some(place.port()?.0)).collect();
         let mut listeners = Vec::new();
         for place in places {
             let socket = match inherited.0.iter().position(|(known, _)| *known == place) {
                 Some(index) => inherited.0.remove(index).1,
-                None => place.bind(&mysql.listen, data).await?,
+                None => match place.bind(&ports, data).await {
+                    Err(error) if place.is_optional(config) => {
+                        tracing::warn!("going on without a port: {error:#}");
+                        continue;
+                    }
+                    socket => socket?,
+                },
             };
             listeners.push((place, socket));
         }
@@ -57,10 +72,33 @@ impl Listeners {
             match place {
                 Place::Mysql(_) => gateway.listen(socket.try_clone()?.into())?,
                 Place::Socket(_) => gateway.listen_on_socket(socket.try_clone()?.into())?,
-                Place::Http(_) | Place::Takeover => {}
+                _ => {}
             }
         }
         Ok(self.first::<TcpListener>(|place| matches!(place, Place::Mysql(_)))?.local_addr()?)
+    }
+
+    /// Starts accepting Redis and memcached clients, and returns the first address of each.
+    pub fn serve_doors(
+        &self,
+        gateway: &std::sync::Arc<Gateway>,
+        config: &Config,
+    ) -> anyhow::Result<[Option<SocketAddr>; 2]> {
+        let (mut first, mut tenant_ports) = ([None; 2], config.memcached.tenant_ports.iter());
+        for (place, socket) in &self.0 {
+            let (protocol, own) = match place {
+                Place::Redis(_) => (Protocol::Redis, None),
+                Place::Memcached(_) => (Protocol::Memcached, None),
+                Place::TenantPort(_) => (Protocol::Memcached, tenant_ports.next().cloned()),
+                _ => continue,
+            };
+            let listener = TcpListener::from(socket.try_clone()?);
+            if own.is_none() {
+                first[protocol as usize].get_or_insert(listener.local_addr()?);
+            }
+            gateway.open_door(listener, protocol, own)?;
+        }
+        Ok(first)
     }
 
     pub fn http(&self) -> anyhow::Result<tokio::net::TcpListener> {
@@ -87,19 +125,34 @@ impl Listeners {
 }
 
 impl Place {
-    async fn bind(&self, mysql_ports: &[SocketAddr], data: &DataDirectory) -> anyhow::Result<OwnedFd> {
-        let (address, section) = match self {
-            Self::Mysql(address) => (address, "mysql"),
-            Self::Http(address) => (address, "http"),
-            Self::Takeover => {
-                let socket = bind_socket(&data.takeover_socket()?, 0o600).await;
-                return Ok(socket.context("cannot listen for a successor")?.into());
-            }
-            Self::Socket(path) => {
+    /// Its address, and the section that sets it.
+    fn port(&self) -> Option<(SocketAddr, &'static str)> {
+        match *self {
+            Self::Mysql(address) => Some((address, "mysql")),
+            Self::Http(address) => Some((address, "http")),
+            Self::Redis(address) => Some((address, "redis")),
+            Self::Memcached(address) => Some((address, "memcached")),
+            Self::TenantPort(address) => Some((address, "memcached.tenant_ports")),
+            Self::Socket(_) | Self::Takeover => None,
+        }
+    }
+
+    fn is_optional(&self, config: &Config) -> bool {
+        self.port().is_some_and(|(_, section)| config.optional_ports.contains(&section))
+    }
+
+    async fn bind(&self, ports: &[SocketAddr], data: &DataDirectory) -> anyhow::Result<OwnedFd> {
+        let (address, section) = match (self, self.port()) {
+            (_, Some(port)) => port,
+            (Self::Socket(path), _) => {
                 // As open as the server's own: logins decide who gets in.
                 let socket = bind_socket(path, 0o777).await;
                 let failed = || format!("cannot listen on {} (see mysql.socket)", path.display());
                 return Ok(socket.with_context(failed)?.into());
+            }
+            _ => {
+                let socket = bind_socket(&data.takeover_socket()?, 0o600).await;
+                return Ok(socket.context("cannot listen for a successor")?.into());
             }
         };
         let listen = || {
@@ -107,11 +160,11 @@ impl Place {
             socket.set_reuseaddr(true)?;
             // Otherwise `[::]` claims the port for IPv4 too.
             if address.is_ipv6()
-                && mysql_ports.iter().any(|other| other.is_ipv4() && other.port() == address.port())
+                && ports.iter().any(|other| other.is_ipv4() && other.port() == address.port())
             {
                 sockopt::set_ipv6_v6only(&socket, true)?;
             }
-            socket.bind(*address)?;
+            socket.bind(address)?;
             socket.listen(BACKLOG)?.into_std()
         };
         let failed = || format!("cannot listen on {address} (set {section}.listen, or use --port-offset)");

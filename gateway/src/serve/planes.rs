@@ -51,10 +51,13 @@ impl Planes {
         } = self;
         gateway.stop_accepting().await;
         drop(listeners);
+        let has_successor = successor.is_some();
+        let doors =
+            async { if has_successor { gateway.release_store().await } else { gateway.drain_doors().await } };
         let drained = async {
             tokio::select! {
                 // The predecessor's transactions need the private server, which stops with this process.
-                _ = async { tokio::join!(gateway.drain(), predecessor.join_next()) } => {}
+                _ = async { tokio::join!(gateway.drain(), doors, predecessor.join_next()) } => {}
                 _ = impatience => {}
             }
         };

@@ -12,7 +12,7 @@ use crate::process::build_folder;
 use crate::{Process, Scratch, Signal, eventually, setting, wait_for};
 
 /// The sections of the configuration that hold a `listen` address.
-const LISTENERS: &[&str] = &["mysql", "http"];
+const LISTENERS: &[&str] = &["mysql", "redis", "memcached", "http"];
 
 /// How to start a gateway.
 #[derive(Default)]
@@ -75,6 +75,14 @@ impl Gateway {
     /// The MySQL port.
     pub fn address(&self) -> SocketAddr {
         self.endpoint("mysql").parse().expect("a socket address")
+    }
+
+    pub fn redis_address(&self) -> SocketAddr {
+        self.endpoint("redis").parse().expect("a socket address")
+    }
+
+    pub fn memcached_address(&self) -> SocketAddr {
+        self.endpoint("memcached").parse().expect("a socket address")
     }
 
     /// An entry of `endpoints.json`, such as `http`.

@@ -11,7 +11,8 @@ use fairgate_tests::{
 };
 use rustix::process::{Pid, kill_process};
 
-const FREE_PORTS: &str = "mysql.listen = '127.0.0.1:0'\nhttp.listen = '127.0.0.1:0'\n";
+const FREE_PORTS: &str =
+    "mysql.listen = '127.0.0.1:0'\nhttp.listen = '127.0.0.1:0'\nredis.listen = []\nmemcached.listen = []\n";
 
 /// Runs SQL on a private server, as the Unix user that owns it.
 fn private_sql(data: &Path, sql: &str) -> Finished {

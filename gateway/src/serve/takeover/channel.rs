@@ -17,7 +17,7 @@ use tokio::net::UnixStream;
 use super::Note;
 
 /// Room for the most addresses that can be configured, and the rest.
-const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(128));
+const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(253));
 const MAX_NOTE_BYTES: u64 = 1 << 20;
 const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 const GONE: &str = "the other process has given up or ended";

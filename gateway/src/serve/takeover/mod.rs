@@ -6,6 +6,7 @@
 //! | pauses HTTP and the control plane; sends its descriptors and `Offer` | |
 //! | goes on serving MySQL | opens the control database, reaches the server; `Ready` |
 //! | `Yielded`; stops accepting | starts accepting |
+//! | closes its Redis and memcached clients, then the key-value store | opens the store once it is free |
 //! | drains; `Holding` and `Ban` until it ends | grows its pool, stores the bans |
 //!
 //! Up to `Yielded` the predecessor can go on as if nothing had happened. The listening sockets are never
