@@ -49,7 +49,7 @@ pub struct Gateway {
     pub(crate) doors: [Door; Protocol::ALL.len()],
     pub(crate) logins: Logins,
     pub(crate) metrics: Arc<Metrics>,
-    /// Made at a tenant's first login.
+    /// Made at a tenant's first login, or for its key-value data.
     pub(crate) budgets: DashMap<TenantId, Arc<Budget>>,
     directory: ArcSwap<Directory>,
     bans: mpsc::UnboundedSender<(TenantId, Ban)>,
@@ -79,6 +79,10 @@ pub struct Usage {
     pub throttled_until: Option<String>,
     /// As last measured; `None` before the tenant's first statement.
     pub bytes: Option<u64>,
+    /// Counted against `max_kv_bytes`; `None` while the key-value store is not open.
+    pub kv_bytes: Option<u64>,
+    /// Counted against `max_kv_records`.
+    pub kv_records: Option<u64>,
     /// Clients that keep a backend connection to themselves, by reason.
     pub pinned: BTreeMap<String, u32>,
 }
@@ -216,7 +220,11 @@ impl Gateway {
     }
 
     pub fn usage(&self, tenant: TenantId) -> Usage {
-        self.budgets.get(&tenant).map(|budget| self.usage_of(&budget)).unwrap_or_default()
+        if let Some(budget) = self.budgets.get(&tenant) {
+            return self.usage_of(&budget);
+        }
+        let kv = self.directory.load().tenants.get(&tenant).map(|tenant| self.kv.tenant(tenant.kv_id));
+        kv.map(|kv| self.kv_usage(&kv)).unwrap_or_default()
     }
 
     /// Returns whether the tenant was throttled in place of a ban.
@@ -236,7 +244,7 @@ impl Gateway {
                 .map(|end| humantime::format_rfc3339_seconds(end).to_string()),
             slow_seconds: slow_time.as_secs_f64(),
             bytes: budget.catalog.last_seen().map(|catalog| catalog.bytes),
-            ..Usage::default()
+            ..self.kv_usage(&budget.kv)
         };
         for client in budget.clients.lock().values() {
             usage.client_connections += 1;
@@ -261,6 +269,7 @@ impl Gateway {
 
     /// Every metric, in Prometheus's text format.
     pub fn metrics(&self) -> String {
+        self.budget_kv_tenants();
         let tenants = self
             .all_budgets()
             .into_iter()
@@ -329,7 +338,7 @@ impl Gateway {
         let create = || {
             let tenant = self.directory.load().tenants.get(&id).ok_or(())?.clone();
             let metrics = self.metrics.of_tenant(&tenant.name);
-            let kv = self.kv.tenant(id.0);
+            let kv = self.kv.tenant(tenant.kv_id);
             let cache = self.caches.cache(tenant.limits.cache_bytes.as_u64());
             Ok::<_, ()>(Arc::new(Budget::new(
                 tenant,

@@ -20,6 +20,8 @@ mod error;
 pub mod gateway;
 mod history;
 pub mod http;
+mod kv_transfer;
+mod kv_usage;
 mod memcached;
 mod metrics;
 mod monitor;

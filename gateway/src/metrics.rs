@@ -106,7 +106,7 @@ impl Default for Metrics {
             probes: counter("probes_total", "Plans asked of the server for pre-judgement.", &["tenant"]),
             alarms: counter(
                 "alarms_total",
-                "Minutes in which the time sum passed 80%, or a size limit was broken and only observed.",
+                "Minutes in which the time sum passed 80%, a key-value limit 90%, or an observed size limit was broken.",
                 &["tenant", "cause"],
             ),
             bans: counter("bans_total", "Automatic bans.", &["tenant"]),
@@ -227,12 +227,16 @@ impl Metrics {
             gauge("queued_statements", "Statements that wait for their turn in any layer.", &["tenant"]),
             gauge("time_sum_seconds", "The concurrent execution time sum.", &["tenant"]),
             gauge("stored_bytes", "Data and index bytes, as last measured.", &["tenant"]),
+            gauge("kv_bytes", "Bytes in the key-value store.", &["tenant"]),
+            gauge("kv_records", "Keys, hash fields and board members in the key-value store.", &["tenant"]),
         ];
         let mut pinned = BTreeMap::<String, u32>::new();
         for (label, usage) in tenants {
             let [clients, backends, queued] =
                 [usage.client_connections, usage.backend_connections, usage.queued].map(f64::from);
-            let values = [clients, backends, queued, usage.time_sum_seconds, usage.bytes.unwrap_or(0) as f64];
+            let [bytes, kv_bytes, kv_records] =
+                [usage.bytes, usage.kv_bytes, usage.kv_records].map(|size| size.unwrap_or(0) as f64);
+            let values = [clients, backends, queued, usage.time_sum_seconds, bytes, kv_bytes, kv_records];
             by_tenant
                 .iter()
                 .zip(values)

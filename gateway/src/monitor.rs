@@ -28,6 +28,7 @@ pub fn start(gateway: &Arc<Gateway>) {
     tokio::spawn(sweep(gateway.clone()));
     tokio::spawn(tidy_caches(gateway.clone()));
     tokio::spawn(check_health(gateway.clone()));
+    tokio::spawn(crate::kv_usage::watch(gateway.clone()));
     tokio::spawn(forget_absent_tenants(gateway.clone()));
 }
 

@@ -1,5 +1,6 @@
 //! Finds a running gateway and calls its API.
 
+use std::io::Read;
 use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
@@ -9,8 +10,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use ureq::Agent;
-use ureq::http::{Method, Request, Uri, header};
+use ureq::http::{Method, Request, Response, Uri, header};
+use ureq::{Agent, Body};
 
 use crate::http::types::Failure;
 use crate::serve::DataDirectory;
@@ -52,8 +53,7 @@ impl Client {
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_global(Some(CALL_TIMEOUT));
+            .timeout_connect(Some(CONNECT_TIMEOUT));
         if uri.host().is_some_and(is_loopback) {
             // A proxy could not reach this machine's loopback, and would be handed the token.
             config = config.proxy(None);
@@ -73,7 +73,29 @@ impl Client {
         self.exchange(method, path, serde_json::to_vec(body)?)
     }
 
+    /// Posts a file, and waits for as long as storing it takes.
+    pub fn upload(&self, path: &str, query: &impl Serialize, file: &[u8]) -> anyhow::Result<Value> {
+        let path = format!("{path}?{}", serde_urlencoded::to_string(query)?);
+        self.read_json(self.request(Method::POST, &path, file, None)?)
+    }
+
+    /// The answer to a POST, of any length.
+    pub fn download(&self, path: &str) -> anyhow::Result<impl Read + use<>> {
+        Ok(self.request(Method::POST, path, &[], None)?.into_body().into_reader())
+    }
+
     fn exchange(&self, method: Method, path: &str, body: Vec<u8>) -> anyhow::Result<Value> {
+        self.read_json(self.request(method, path, &body, Some(CALL_TIMEOUT))?)
+    }
+
+    /// Any answer but a success is an error.
+    fn request(
+        &self,
+        method: Method,
+        path: &str,
+        body: &[u8],
+        timeout: Option<Duration>,
+    ) -> anyhow::Result<Response<Body>> {
         let url = &self.url;
         let request = Request::builder()
             .method(method)
@@ -81,17 +103,18 @@ impl Client {
             .header(header::AUTHORIZATION, format!("Bearer {}", self.token))
             .header(header::CONTENT_TYPE, "application/json")
             .body(body)?;
-        let answer = self.agent.run(request);
-        let mut answer =
-            answer.with_context(|| format!("no answer from {url}; is `fairgate serve` running?"))?;
-        let status = answer.status();
-        let foreign = || format!("{url} answered {status}, and not as fairgate's API does");
-        let value =
-            answer.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_json().with_context(foreign)?;
-        if !status.is_success() {
-            bail!(serde_json::from_value::<Failure>(value).with_context(foreign)?.error);
+        let answer = self.agent.run(self.agent.configure_request(request).timeout_global(timeout).build());
+        let answer = answer.with_context(|| format!("no answer from {url}; is `fairgate serve` running?"))?;
+        if !answer.status().is_success() {
+            bail!(self.read_json::<Failure>(answer)?.error);
         }
-        Ok(value)
+        Ok(answer)
+    }
+
+    fn read_json<T: DeserializeOwned>(&self, mut answer: Response<Body>) -> anyhow::Result<T> {
+        let status = answer.status();
+        let foreign = || format!("{} answered {status}, and not as fairgate's API does", self.url);
+        answer.body_mut().with_config().limit(MAX_ANSWER_BYTES).read_json().with_context(foreign)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod client;
 mod enforce;
+mod kv;
 mod load;
 mod mapping;
 mod render;

@@ -6,6 +6,7 @@ use fairgate_config::Limits;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 
+use crate::admission::grouped;
 use crate::http::types::*;
 
 pub fn added(added: AddedTenant) -> String {
@@ -88,6 +89,7 @@ pub fn tenant(view: TenantView) -> String {
         ("Time sum", format!("{:.3} s", usage.time_sum_seconds)),
         ("Slow", format!("{} statements, {:.1} s", usage.slow_statements, usage.slow_seconds)),
         ("Size", size(usage.bytes)),
+        ("Key-value", kv_usage(&view)),
     ]);
     facts.extend(
         usage.throttled_until.iter().map(|end| ("Throttled", format!("until {end}, in place of a ban"))),
@@ -103,6 +105,15 @@ pub fn tenant(view: TenantView) -> String {
     });
     let limits = table([["LIMIT", "VALUE", "FROM"].map(String::from)].into_iter().chain(limits));
     format!("{}\n\n{limits}", table(facts.into_iter().map(|(label, fact)| [label.into(), fact])))
+}
+
+fn kv_usage(view: &TenantView) -> String {
+    let Some((bytes, records)) = view.summary.usage.kv_bytes.zip(view.summary.usage.kv_records) else {
+        return "unknown while the store is not open".into();
+    };
+    let max_bytes = view.limits.get("max_kv_bytes").map_or("-".into(), plain);
+    let max_records = view.limits.get("max_kv_records").and_then(Value::as_u64).map_or("-".into(), grouped);
+    format!("{} of {max_bytes}, {} of {max_records} records", ByteSize(bytes), grouped(records))
 }
 
 pub fn changed(view: TenantView) -> String {
@@ -146,7 +157,16 @@ fn rule_lines(view: &TenantView) -> impl Iterator<Item = (&'static str, String)>
     })
 }
 
-pub fn dropped(DroppedTenant { name, databases, data_dropped, kept }: DroppedTenant) -> String {
+pub fn dropped(dropped: DroppedTenant) -> String {
+    let kv = match (&dropped.kv_id, dropped.data_dropped) {
+        (None, _) => String::new(),
+        (Some(_), true) => "\nIts key-value data is erased; the space is freed in the background.".into(),
+        (Some(id), false) => format!("\nKept its key-value data as {id}; see `fairgate kv kept`."),
+    };
+    dropped_databases(dropped) + &kv
+}
+
+fn dropped_databases(DroppedTenant { name, databases, data_dropped, kept, .. }: DroppedTenant) -> String {
     let databases = databases.join(", ");
     if data_dropped || databases.is_empty() {
         let data =

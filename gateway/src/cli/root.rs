@@ -8,6 +8,7 @@ use clap::{Parser, Subcommand};
 
 use super::client::Client;
 use super::enforce::EnforceCommand;
+use super::kv::KvCommand;
 use super::load;
 use super::replay::ReplayOptions;
 use super::tenant::TenantCommand;
@@ -41,6 +42,14 @@ enum Command {
         #[command(subcommand)]
         command: TenantCommand,
     },
+    /// Exports, imports and splits tenants' key-value data
+    Kv {
+        /// Prints the outcome as JSON
+        #[arg(long, global = true)]
+        json: bool,
+        #[command(subcommand)]
+        command: KvCommand,
+    },
     /// Shows refusals, kills, bans and long waits of the last 30 days
     Why(Why),
     /// Switches every layer of isolation off for a while, or on again
@@ -65,6 +74,9 @@ pub fn run() -> ExitCode {
         Command::Serve(options) => serve::run(&data, options),
         Command::Replay(options) => call(&data, |client| options.run(client)),
         Command::Tenant { json, command } => call(&data, |client| command.run(client, json)),
+        Command::Kv { json, command } => Client::find(&data)
+            .and_then(|client| command.run(&client, json))
+            .and_then(|text| text.map_or(Ok(()), |text| print(&text))),
         Command::Why(why) => call(&data, |client| why.run(client)),
         Command::Enforce { json, command } => call(&data, |client| command.run(client, json)),
         Command::Bypass { json } => call(&data, |client| load::bypass(client, json)),

@@ -72,7 +72,7 @@ pub enum TenantCommand {
     /// Removes a tenant, keeping its data
     Drop {
         name: String,
-        /// Drops the tenant's databases too
+        /// Drops the tenant's databases and key-value data too
         #[arg(long)]
         drop_data: bool,
     },

@@ -7,7 +7,7 @@ use fairgate_config::LimitOverrides;
 use serde::{Deserialize, Serialize};
 use sqlx::{SqliteConnection, query};
 
-use super::record::{BanRecord, Grouping, Leftover, LoginRecord, Pause, RuleRecord, TenantRecord};
+use super::record::{BanRecord, Grouping, KeptKv, Leftover, LoginRecord, Pause, RuleRecord, TenantRecord};
 use super::secret::Sealed;
 use crate::sqlite::nanos;
 
@@ -65,6 +65,10 @@ pub enum Command {
     RemoveLeftover {
         user: String,
     },
+    AddKeptKv(KeptKv),
+    ForgetKeptKv {
+        id: u64,
+    },
 }
 
 impl Command {
@@ -81,9 +85,12 @@ impl Command {
             | Self::Ban { tenant, .. }
             | Self::Unban { tenant }
             | Self::SetRule { tenant, .. } => Some(*tenant),
-            Self::AddLeftover(_) | Self::RemoveLeftover { .. } | Self::SetGrouping(_) | Self::SetPause(_) => {
-                None
-            }
+            Self::AddKeptKv(_)
+            | Self::ForgetKeptKv { .. }
+            | Self::AddLeftover(_)
+            | Self::RemoveLeftover { .. }
+            | Self::SetGrouping(_)
+            | Self::SetPause(_) => None,
         }
     }
 
@@ -148,6 +155,14 @@ impl Command {
                     .bind(&account.host)
                     .bind(database)
             }
+            Self::AddKeptKv(KeptKv { id, tenant, dropped_at, is_to_be_erased }) => {
+                query("REPLACE INTO kept_kv VALUES (?, ?, ?, ?)")
+                    .bind(id.cast_signed())
+                    .bind(tenant)
+                    .bind(nanos(*dropped_at))
+                    .bind(is_to_be_erased)
+            }
+            Self::ForgetKeptKv { id } => query("DELETE FROM kept_kv WHERE id = ?").bind(id.cast_signed()),
             Self::RemoveLeftover { user } => query("DELETE FROM leftovers WHERE account_user = ?").bind(user),
         };
         statement.execute(db).await.map(drop)

@@ -16,6 +16,8 @@ pub enum ControlError {
     /// The shared server refused or failed, with its error number if it sent one.
     #[error("{message}")]
     Backend { code: Option<u16>, message: String },
+    #[error(transparent)]
+    Kv(#[from] fairgate_kvdb::Error),
     #[error("the control database failed: {0}")]
     Store(sqlx::Error),
     #[error("{0}")]

@@ -5,6 +5,7 @@
 //! removes what the note names. A sweep never removes a database that holds anything.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use fairgate_config::Plans;
 use secrecy::{ExposeSecret, SecretString};
@@ -14,7 +15,7 @@ use super::command::Command;
 use super::error::{ControlError, Result};
 use super::names;
 use super::plane::{Control, Provisioned};
-use super::record::{AccountName, Leftover, TenantRecord};
+use super::record::{AccountName, KeptKv, Leftover, TenantRecord};
 use super::registry::Entry;
 use super::secret::Credentials;
 use super::server::{Server, Session};
@@ -34,6 +35,8 @@ pub struct Dropped {
     pub databases: Vec<String>,
     /// Those that were to be dropped and stay, with the reason.
     pub kept: BTreeMap<String, String>,
+    /// The id of its key-value data, if it had any.
+    pub kv_id: Option<u64>,
 }
 
 impl Control {
@@ -128,9 +131,16 @@ impl Control {
         let kept = if drop_data { self.databases_to_spare(&record).await? } else { BTreeMap::new() };
         let databases = record.databases.iter().filter(|name| !kept.contains_key(*name)).cloned().collect();
         let remove = Command::RemoveTenant { tenant: record.id, keep_data: !drop_data || !kept.is_empty() };
-        let dropped = Dropped { databases, kept };
-        self.commit(&mut *self.registry.lock().await, &[remove]).await?;
+        let id = record.kv_id();
+        let note =
+            KeptKv { id, tenant: name.into(), dropped_at: SystemTime::now(), is_to_be_erased: drop_data };
+        self.commit(&mut *self.registry.lock().await, &[remove, Command::AddKeptKv(note)]).await?;
         info!(tenant = name, drop_data, "dropped tenant");
+        let dropped =
+            Dropped { databases, kept, kv_id: self.gateway.kv.tenants().contains(&id).then_some(id) };
+        if drop_data && let Err(error) = self.erase_kv(id).await {
+            warn!(tenant = name, %error, "its key-value data will be erased later");
+        }
 
         let Some(mut admin) = admin else { return Ok(dropped) };
         let result = async {

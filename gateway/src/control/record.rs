@@ -7,6 +7,7 @@ use fairgate_config::LimitOverrides;
 use serde::{Deserialize, Serialize};
 
 use super::secret::Sealed;
+use crate::sqlite::nanos;
 use crate::tenant::Ban;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,6 +50,12 @@ impl TenantRecord {
             ban: None,
             rules: Default::default(),
         }
+    }
+
+    /// Its id in the key-value store. Another control database, or a restored one, hands out the same tenant ids
+    /// again, so the upper half is the low bits of the time of creation.
+    pub fn kv_id(&self) -> u64 {
+        self.id ^ (nanos(self.created_at).cast_unsigned() << 32)
     }
 }
 
@@ -140,4 +147,14 @@ pub struct Leftover {
     pub account: AccountName,
     /// Removed only if it is empty.
     pub database: Option<String>,
+}
+
+/// A dropped tenant that may still have data in the key-value store.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KeptKv {
+    /// See [`TenantRecord::kv_id`].
+    pub id: u64,
+    pub tenant: String,
+    pub dropped_at: SystemTime,
+    pub is_to_be_erased: bool,
 }

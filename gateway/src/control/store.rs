@@ -9,7 +9,7 @@ use sqlx::{Connection, Row, SqliteConnection, query, query_as, query_scalar};
 
 use super::command::Command;
 use super::record::{
-    AccountName, BanRecord, Grouping, Leftover, LoginRecord, Pause, RuleRecord, TenantRecord,
+    AccountName, BanRecord, Grouping, KeptKv, Leftover, LoginRecord, Pause, RuleRecord, TenantRecord,
 };
 use super::secret::Sealed;
 use crate::sqlite::{self, Migrations, time};
@@ -17,6 +17,7 @@ use crate::sqlite::{self, Migrations, time};
 const MIGRATIONS: Migrations = &[
     ("tenants", include_str!("../../migrations/0001_tenants.sql")),
     ("expiry", include_str!("../../migrations/0002_expiry.sql")),
+    ("kept_kv", include_str!("../../migrations/0003_kept_kv.sql")),
 ];
 
 pub struct Store(SqliteConnection);
@@ -106,6 +107,17 @@ impl Store {
 
     pub async fn ignored_users(&mut self) -> sqlx::Result<HashSet<String>> {
         Ok(query_scalar("SELECT name FROM ignored_users").fetch_all(&mut self.0).await?.into_iter().collect())
+    }
+
+    pub async fn kept_kv(&mut self) -> sqlx::Result<Vec<KeptKv>> {
+        let rows = query_as("SELECT * FROM kept_kv").fetch_all(&mut self.0).await?;
+        let read = |(id, tenant, dropped_at, is_to_be_erased): (i64, _, _, _)| KeptKv {
+            id: id.cast_unsigned(),
+            tenant,
+            dropped_at: time(dropped_at),
+            is_to_be_erased,
+        };
+        Ok(rows.into_iter().map(read).collect())
     }
 
     pub async fn leftovers(&mut self) -> sqlx::Result<Vec<Leftover>> {

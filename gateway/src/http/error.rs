@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::types::Failure;
 use crate::control::ControlError;
+use crate::kv_transfer::Mistake;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -33,12 +34,36 @@ impl From<ControlError> for ApiError {
             ControlError::NoSuchTenant(_) | ControlError::Missing(_) => StatusCode::NOT_FOUND,
             ControlError::Conflict(_) => StatusCode::CONFLICT,
             ControlError::Backend { .. } => StatusCode::BAD_GATEWAY,
+            ControlError::Kv(error) => return error.into(),
             ControlError::Store(_) | ControlError::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         if status.is_server_error() {
             tracing::error!(%error, "an admin request failed");
         }
         Self::new(status, error.to_string())
+    }
+}
+
+impl From<fairgate_kvdb::Error> for ApiError {
+    fn from(error: fairgate_kvdb::Error) -> Self {
+        Self::new(kv_status(&error), error.to_string())
+    }
+}
+
+impl From<Mistake> for ApiError {
+    fn from(mistake: Mistake) -> Self {
+        let status = mistake.refusal.as_ref().map_or(StatusCode::BAD_REQUEST, kv_status);
+        Self::new(status, format!("the import stopped at {mistake}"))
+    }
+}
+
+fn kv_status(error: &fairgate_kvdb::Error) -> StatusCode {
+    use fairgate_kvdb::Error::*;
+    match error {
+        BytesQuota(_) | RecordsQuota(_) | DiskFull => StatusCode::INSUFFICIENT_STORAGE,
+        IndexExists | NotEmpty | WrongKind => StatusCode::CONFLICT,
+        Unavailable | OutcomeUnknown => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::BAD_REQUEST,
     }
 }
 

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::serve::Listener;
+use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -20,9 +20,25 @@ const MAX_HEADER_BYTES: usize = 32 * 1024;
 /// How long a connection that was accepted just before a stop has to send its request.
 const STOP_GRACE: Duration = Duration::from_millis(250);
 
+/// Tells a request of unbounded length to end, since a takeover waits for every request.
+#[derive(Clone)]
+pub(super) struct Stop(watch::Receiver<()>);
+
+impl Stop {
+    pub const REASON: &str = "fairgate is stopping or being replaced";
+    /// Lets one that is nearly done finish.
+    const PATIENCE: Duration = Duration::from_secs(5);
+
+    pub async fn is_overdue(mut self) {
+        _ = self.0.changed().await;
+        tokio::time::sleep(Self::PATIENCE).await;
+    }
+}
+
 /// Runs until `stop` changes or loses its sender. A connection keeps a copy of `stop` until it has ended.
 pub async fn serve(mut listener: TcpListener, router: Router, mut stop: watch::Receiver<()>) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let router = router.layer(Extension(Stop(stop.clone())));
     loop {
         // The trait's `accept` waits out errors such as a lack of descriptors.
         let accept = async { (slots.clone().acquire_owned().await, Listener::accept(&mut listener).await) };

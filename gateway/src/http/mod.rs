@@ -8,6 +8,8 @@ mod answers;
 mod auth;
 mod enforcement;
 mod error;
+mod kv;
+pub(crate) mod kv_types;
 mod listener;
 mod replay;
 mod routes;

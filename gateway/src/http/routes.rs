@@ -16,7 +16,7 @@ use utoipa_axum::routes;
 
 use super::auth::{self, Tokens};
 use super::error::ApiError;
-use super::{accounts, answers, enforcement, replay, status, tenants};
+use super::{accounts, answers, enforcement, kv, replay, status, tenants};
 use crate::bypass::Bypass;
 use crate::control::Control;
 use crate::gateway::Gateway;
@@ -31,6 +31,7 @@ pub struct Api {
     pub(super) history: Arc<History>,
     pub(super) bypass: Arc<Bypass>,
     pub(super) tokens: Tokens,
+    pub(super) transfers: Arc<Semaphore>,
     pending_changes: Arc<Semaphore>,
 }
 
@@ -51,6 +52,7 @@ pub(crate) fn router(
         history,
         bypass,
         tokens,
+        transfers: Semaphore::new(kv::MAX_TRANSFERS).into(),
         pending_changes: Semaphore::new(MAX_PENDING_CHANGES).into(),
     });
     let guarded = OpenApiRouter::new()
@@ -67,6 +69,12 @@ pub(crate) fn router(
         .routes(routes!(answers::bypass))
         .routes(routes!(enforcement::show))
         .routes(routes!(enforcement::switch_off, enforcement::switch_on))
+        .routes(routes!(kv::split_kv))
+        .routes(routes!(kv::export_kv))
+        .routes(routes!(kv::import_kv))
+        .routes(routes!(kv::list_kept))
+        .routes(routes!(kv::export_kept))
+        .routes(routes!(kv::erase_kept))
         .routes(routes!(status::metrics))
         .routes(routes!(tenants::list, tenants::create))
         .routes(routes!(tenants::adopt))

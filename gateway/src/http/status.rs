@@ -48,6 +48,13 @@ fn own_metrics(api: &Api) -> String {
     let enforcing = Gauge::with_opts(options("enforcing", "0 while a DBA has switched enforcement off."));
     register(&now, enforcing).set((!is_off).into());
 
+    let store = &api.gateway.kv;
+    let is_open = Gauge::with_opts(options("kv_open", "Whether the key-value store is open."));
+    register(&now, is_open).set(store.is_open().into());
+    let disk_bytes =
+        Gauge::with_opts(options("kv_disk_bytes", "What the key-value store takes on the disk."));
+    register(&now, disk_bytes).set(store.disk_bytes() as f64);
+
     let counter = |name, help| register(&now, CounterVec::new(options(name, help), &["account"]));
     let busy =
         counter("bypass_busy_seconds_total", "Work on connections that bypass the gateway, as sampled.");

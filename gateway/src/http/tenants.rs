@@ -76,8 +76,9 @@ pub async fn drop_tenant(
     Checked(Path(name)): Name,
     Checked(Query(options)): Checked<Query<DropOptions>>,
 ) -> Answer<DroppedTenant> {
-    let Dropped { databases, kept } = api.control.drop_tenant(&name, options.drop_data).await?;
-    Ok(Json(DroppedTenant { name, databases, data_dropped: options.drop_data, kept }))
+    let Dropped { databases, kept, kv_id } = api.control.drop_tenant(&name, options.drop_data).await?;
+    let kv_id = kv_id.map(|id| format!("{id:016x}"));
+    Ok(Json(DroppedTenant { name, databases, data_dropped: options.drop_data, kept, kv_id }))
 }
 
 /// Bans a tenant, in place of any ban that it has.

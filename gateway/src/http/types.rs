@@ -98,7 +98,7 @@ pub struct ChangeTenant {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct DropOptions {
-    /// Also drops the tenant's databases.
+    /// Also drops the tenant's databases and key-value data.
     #[serde(default)]
     pub drop_data: bool,
 }
@@ -269,6 +269,8 @@ pub struct DroppedTenant {
     pub data_dropped: bool,
     /// Databases that `drop_data` spared, with the reason. They are not in `databases`.
     pub kept: BTreeMap<String, String>,
+    /// The id of its key-value data, if it had any: see `/api/kv/kept`.
+    pub kv_id: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -214,6 +214,7 @@ impl Process {
         let bypass = Bypass::start(gateway.clone(), admin_user, server.own_threads.clone());
         tokio::spawn(statistics::keep_ageing(gateway.clone()));
         tokio::spawn(control.clone().keep_expiring());
+        tokio::spawn(control.clone().keep_erasing_kv());
         let router = http::router(control.clone(), gateway.clone(), history.clone(), bypass, tokens);
         let stop_http = watch::Sender::new(());
         let planes = Planes { gateway, control, history, bans, listeners, router, stop_http, predecessor };

@@ -30,6 +30,8 @@ pub struct Directory {
 #[derive(Debug, Clone)]
 pub struct Tenant {
     pub id: TenantId,
+    /// Its id in the key-value store.
+    pub kv_id: u64,
     pub name: String,
     pub plan: String,
     pub limits: Limits,
