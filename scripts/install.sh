@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job needs and the machine lacks. On other systems it names them.
 # The job `mysql` installs MySQL, which Debian lacks, from conda-forge into the folder $MYSQL_PREFIX.
+# The job `bench` does the same with Kvrocks and $KVROCKS_PREFIX.
 #
 # Usage: install.sh JOB...    where JOB is run, test, mysql, bench, wordpress, drivers or mariadb-suite
 set -euo pipefail
@@ -15,14 +16,16 @@ need() {
     "${@:2}" >/dev/null 2>&1 || [[ " ${missing[*]-} " == *" $1 "* ]] || missing+=("$1")
 }
 
-install_mysql() {
-    [[ ! -x ${MYSQL_PREFIX:?name a folder for MySQL}/bin/mysqld ]] || return 0
+# from_conda_forge PACKAGE PROGRAM VARIABLE    where VARIABLE names the folder
+from_conda_forge() {
+    local prefix=${!3:?name a folder for $1 in $3}
+    [[ ! -x $prefix/bin/$2 ]] || return 0
     if ! has micromamba >/dev/null; then
-        echo "Install micromamba first, or set MYSQL_PREFIX to a folder that has MySQL 8.4's bin/mysqld." >&2
+        echo "Install micromamba first, or set $3 to a folder that has bin/$2 of $1." >&2
         exit 1
     fi
-    echo "Installing with micromamba: mysql-server 8.4, into $MYSQL_PREFIX" >&2
-    micromamba create --yes --quiet --prefix "$MYSQL_PREFIX" --override-channels --channel conda-forge 'mysql-server=8.4' >&2
+    echo "Installing with micromamba: $1, into $prefix" >&2
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1" >&2
 }
 
 need_for() {
@@ -52,8 +55,12 @@ need_for() {
         need python3-mysqldb /usr/bin/python3 -c 'import MySQLdb'
         need curl has curl
         ;;
-    mysql) install_mysql ;;
+    mysql) from_conda_forge mysql-server=8.4 mysqld MYSQL_PREFIX ;;
     bench)
+        from_conda_forge kvrocks=2.14 kvrocks KVROCKS_PREFIX
+        need redis-server has redis-server
+        need redis-tools has redis-benchmark
+        need memcached has memcached
         need_for php
         need sysbench has sysbench
         need haproxy has haproxy

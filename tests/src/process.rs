@@ -137,8 +137,16 @@ impl Process {
 
     /// Linux only.
     pub fn resident_bytes(&self) -> u64 {
+        self.memory("VmRSS:")
+    }
+
+    pub fn peak_resident_bytes(&self) -> u64 {
+        self.memory("VmHWM:")
+    }
+
+    fn memory(&self, label: &str) -> u64 {
         let status = self.proc_file("status");
-        let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
+        let size = status.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"));
         size.and_then(|size| size.trim().parse::<u64>().ok()).expect("a resident size") * 1024
     }
 

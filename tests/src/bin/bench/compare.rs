@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fairgate_tests::Login;
 
-use crate::rig::{Peer, Rig};
+use crate::rig::Rig;
 use crate::settings::Settings;
 use crate::table::{self, median};
 
@@ -70,48 +70,64 @@ pub fn compare<Run: Fn(&Login, u64) -> Work>(
     unit: &str,
     workloads: impl IntoIterator<Item = Workload<Run>>,
 ) {
-    let names: Vec<_> = rig.peers.iter().map(|peer| &peer.name).collect();
-    let mut header = vec!["Workload".to_owned()];
-    for measure in [format!("{unit}s/s"), format!("CPU µs/{unit}")] {
-        header.extend(names.iter().map(|name| format!("{name} {measure}")));
-        header.extend(names[1..].iter().map(|name| format!("ratio to {name}")));
-    }
+    const WARM_UP_SECONDS: u64 = 1;
+    let names: Vec<_> = rig.peers.iter().map(|peer| peer.name.as_str()).collect();
     let wanted = workloads.into_iter().filter(|workload| settings.wants_row(&workload.label));
-    let row = |workload: Workload<Run>| {
-        let medians = measure(&rig.peers, settings, &workload);
-        let rates = cells(medians.iter().map(|sample| sample.per_second).collect(), 0);
-        let costs = cells(medians.iter().map(|sample| sample.cpu_micros).collect(), 1);
-        [vec![workload.label], rates, costs].concat()
+    let measure = |Workload { label, run }: Workload<Run>| {
+        for peer in &rig.peers {
+            run(&peer.login, WARM_UP_SECONDS);
+        }
+        let medians = take_turns(&label, &names, settings, |index| {
+            let peer = &rig.peers[index];
+            Sample::take(|| peer.cpu_time(), || run(&peer.login, settings.seconds))
+        });
+        (label, medians)
     };
-    table::print(&header, &wanted.map(row).collect::<Vec<_>>());
+    print_samples(unit, &names, wanted.map(measure).collect());
 }
 
 /// The peers alternate, and each round starts with another, so that drift in the machine favours none.
-fn measure(
-    peers: &[Peer],
+pub fn take_turns(
+    label: &str,
+    names: &[&str],
     settings: &Settings,
-    workload: &Workload<impl Fn(&Login, u64) -> Work>,
+    mut take: impl FnMut(usize) -> Sample,
 ) -> Vec<Sample> {
-    const WARM_UP_SECONDS: u64 = 1;
-    for peer in peers {
-        (workload.run)(&peer.login, WARM_UP_SECONDS);
-    }
-    let mut samples = vec![Vec::new(); peers.len()];
+    let mut samples = vec![Vec::new(); names.len()];
     for round in 0..settings.rounds as usize {
-        for (index, peer) in peers.iter().enumerate().cycle().skip(round).take(peers.len()) {
-            let sample = Sample::take(|| peer.cpu_time(), || (workload.run)(&peer.login, settings.seconds));
-            eprintln!(
-                "{}, {}: {:.0}/s, {:.1} µs",
-                workload.label, peer.name, sample.per_second, sample.cpu_micros
-            );
+        for (index, name) in names.iter().enumerate().cycle().skip(round).take(names.len()) {
+            let sample = take(index);
+            eprintln!("{label}, {name}: {:.0}/s, {:.1} µs", sample.per_second, sample.cpu_micros);
             samples[index].push(sample);
         }
     }
     samples.iter().map(|samples| Sample::median(samples)).collect()
 }
 
+/// A row may lack the last peers.
+pub fn print_samples(unit: &str, names: &[&str], rows: Vec<(String, Vec<Sample>)>) {
+    let mut header = vec!["Workload".to_owned()];
+    for measure in [format!("{unit}s/s"), format!("CPU µs/{unit}")] {
+        header.extend(names.iter().map(|name| format!("{name} {measure}")));
+        header.extend(names[1..].iter().map(|name| format!("ratio to {name}")));
+    }
+    let row = |(label, medians): (String, Vec<Sample>)| {
+        let values =
+            |of: fn(&Sample) -> f64| (0..names.len()).map(|peer| medians.get(peer).map(of)).collect();
+        [
+            vec![label],
+            cells(values(|sample| sample.per_second), 0),
+            cells(values(|sample| sample.cpu_micros), 1),
+        ]
+        .concat()
+    };
+    table::print(&header, &rows.into_iter().map(row).collect::<Vec<_>>());
+}
+
 /// The values, and then the first one's ratio to each of the others.
-fn cells(values: Vec<f64>, decimals: usize) -> Vec<String> {
-    let ratio = |other: &f64| if *other > 0.0 { format!("{:.2}x", values[0] / other) } else { "-".into() };
-    values.iter().map(|value| format!("{value:.decimals$}")).chain(values[1..].iter().map(ratio)).collect()
+fn cells(values: Vec<Option<f64>>, decimals: usize) -> Vec<String> {
+    let ratio =
+        |other: &Option<f64>| Some(format!("{:.2}x", values[0]? / other.filter(|other| *other > 0.0)?));
+    let shown = values.iter().map(|value| value.map(|value| format!("{value:.decimals$}")));
+    shown.chain(values[1..].iter().map(ratio)).map(|cell| cell.unwrap_or("-".into())).collect()
 }

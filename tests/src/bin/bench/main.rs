@@ -5,6 +5,7 @@
 mod compare;
 mod connect;
 mod isolation;
+mod kv;
 mod relay;
 mod rig;
 mod settings;
@@ -17,26 +18,32 @@ use settings::Settings;
 
 type Benchmark = fn(&Settings);
 
-const BENCHMARKS: &[(&str, Benchmark)] = &[
-    ("relay", relay::run),
-    ("connect", connect::run),
-    ("tenants", tenants::run),
-    ("isolation", isolation::run),
+/// The seconds of one measurement, and the rounds, unless the environment says otherwise.
+type Length = (u64, u64);
+const USUAL: Length = (5, 3);
+
+const BENCHMARKS: &[(&str, Benchmark, Length)] = &[
+    ("relay", relay::run, USUAL),
+    ("connect", connect::run, USUAL),
+    ("tenants", tenants::run, USUAL),
+    ("isolation", isolation::run, USUAL),
+    ("kv", kv::speed::run, (1, 3)),
+    ("kv-scale", kv::scale::run, (10, 1)),
+    ("kv-isolation", kv::isolation::run, USUAL),
 ];
 
 fn main() -> ExitCode {
     let wanted = std::env::args().nth(1);
     let chosen: Vec<_> =
-        BENCHMARKS.iter().filter(|(name, _)| wanted.as_ref().is_none_or(|w| w == name)).collect();
+        BENCHMARKS.iter().filter(|(name, ..)| wanted.as_ref().is_none_or(|w| w == name)).collect();
     if chosen.is_empty() {
-        let names: Vec<_> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+        let names: Vec<_> = BENCHMARKS.iter().map(|(name, ..)| *name).collect();
         eprintln!("no such benchmark; choose from: {}", names.join(", "));
         return ExitCode::FAILURE;
     }
-    let settings = Settings::from_environment();
-    println!("{settings}");
-    for (name, run) in chosen {
-        println!("\n### {name}\n");
+    for (name, run, (seconds, rounds)) in chosen {
+        let settings = Settings::from_environment(*seconds, *rounds);
+        println!("\n### {name}\n\n{settings}\n");
         run(&settings);
     }
     ExitCode::SUCCESS

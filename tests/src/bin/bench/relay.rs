@@ -59,7 +59,7 @@ fn sysbench(rig: &Rig, login: &Login, arguments: &str) -> String {
 }
 
 /// Reads a line like `queries: 51200 (10238.11 per sec.)`.
-fn statements(report: &str) -> Work {
+pub fn statements(report: &str) -> Work {
     let line = report.lines().find_map(|line| line.trim().strip_prefix("queries:")).unwrap_or_default();
     let numbers: Vec<f64> = line.split([' ', '(']).filter_map(|word| word.parse().ok()).collect();
     let [operations, per_second] = numbers[..] else { panic!("no count of queries in:\n{report}") };

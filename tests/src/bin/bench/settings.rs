@@ -14,14 +14,14 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn from_environment() -> Self {
+    pub fn from_environment(seconds: u64, rounds: u64) -> Self {
         let number = |name, default| match setting(name).map(|value| value.parse::<NonZero<u64>>()) {
             Some(parsed) => parsed.unwrap_or_else(|error| panic!("{name}: {error}")).get(),
             None => default,
         };
         Self {
-            seconds: number("BENCH_SECONDS", 5),
-            rounds: number("BENCH_ROUNDS", 3),
+            seconds: number("BENCH_SECONDS", seconds),
+            rounds: number("BENCH_ROUNDS", rounds),
             peers: setting("BENCH_PEERS"),
             row_filter: setting("BENCH_ROWS").unwrap_or_default(),
         }
@@ -30,6 +30,16 @@ impl Settings {
     /// The first is the one that the ratios are about.
     pub fn peers(&self, usual: &str) -> Vec<String> {
         self.peers.as_deref().unwrap_or(usual).split(',').map(Into::into).collect()
+    }
+
+    /// `BENCH_ROWS` as a number, for a benchmark that has a size and no choice of rows.
+    pub fn count(&self, usual: u64) -> u64 {
+        self.row_filter.replace([',', '_'], "").parse().map_or(usual, NonZero::get)
+    }
+
+    /// The gateway's configuration for the key-value benchmarks.
+    pub fn kv_config(&self) -> String {
+        setting("BENCH_ENGINE").map_or(String::new(), |engine| format!("[kv]\nengine = {engine:?}"))
     }
 
     /// Whether the label has every word of `BENCH_ROWS`.
