@@ -3,6 +3,7 @@
 //! Commands are stored in the log by position, so a new variant goes last and no field changes without a new
 //! format version.
 
+use std::cmp::Ordering;
 use std::ops::Bound;
 
 use bytes::Bytes;
@@ -232,6 +233,26 @@ pub enum IndexRange {
     Text(Bound<Bytes>, Bound<Bytes>),
     /// Of that text's [`crate::leading_number`].
     Number(Bound<f64>, Bound<f64>),
+}
+
+impl Condition {
+    pub(crate) fn allows_presence(self, is_present: bool) -> bool {
+        if is_present { !self.only_absent } else { !self.only_present }
+    }
+
+    /// Given how the new value compares with the old.
+    pub(crate) fn allows(self, ordering: Ordering) -> bool {
+        (!self.only_greater || ordering.is_gt()) && (!self.only_less || ordering.is_lt())
+    }
+}
+
+impl Order {
+    pub(crate) fn compare(self, a: &[u8], b: &[u8]) -> Ordering {
+        match self {
+            Self::Ascending => a.cmp(b),
+            Self::Descending => b.cmp(a),
+        }
+    }
 }
 
 impl Op {

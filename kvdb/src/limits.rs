@@ -13,3 +13,11 @@ pub const INDEXES: usize = 8;
 pub const INDEX_NAME_BYTES: usize = 64;
 /// How much of a text an index orders by. Look-ups still compare all of it.
 pub const INDEXED_BYTES: usize = 256;
+
+pub(crate) fn check(what: &'static str, bytes: usize, limit: usize) -> Result<(), crate::Error> {
+    if bytes > limit {
+        Err(crate::Error::TooLarge { what, limit: limit as u64, unit: "bytes" })
+    } else {
+        Ok(())
+    }
+}

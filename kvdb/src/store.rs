@@ -1,113 +1,196 @@
-//! The store's face. Its bodies are not connected yet.
-#![allow(unused)]
+//! The store of a process: opens the node, and opens it again after a failure.
 
-use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
-use bytes::Bytes;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use fairgate_config::KvSettings;
 use tokio::runtime::Handle;
+use tokio::sync::{Mutex, watch};
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
 
-use crate::{Error, JsonPath, Op, Outcome};
+use crate::node::{Directory, Node};
+use crate::{Error, Tenant};
 
-pub struct Store;
+/// How long a command waits for the store to open.
+const PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_PATIENCE: Duration = Duration::from_secs(120);
+const POLL: Duration = Duration::from_millis(5);
+const REOPEN_DELAY: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Usage {
-    pub bytes: u64,
-    pub records: u64,
+pub struct Store {
+    path: PathBuf,
+    settings: Arc<ArcSwap<KvSettings>>,
+    runtime: Handle,
+    node: ArcSwapOption<Node>,
+    phase: watch::Sender<Phase>,
+    keeper: Mutex<Option<JoinHandle<()>>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Index {
-    pub name: String,
-    pub path: JsonPath,
-    pub is_ready: bool,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// Or about to be, so commands wait.
+    Open,
+    /// It could not be opened, so commands are refused at once.
+    Broken,
+    Closed,
 }
 
 impl Store {
     /// Does its own work on `runtime`. Until it is opened, commands wait for up to 10 s.
     pub fn new(directory: PathBuf, settings: &KvSettings, runtime: Handle) -> Arc<Self> {
-        Arc::new(Self)
+        Arc::new(Self {
+            path: directory,
+            settings: Arc::new(ArcSwap::from_pointee(settings.clone())),
+            runtime,
+            node: ArcSwapOption::empty(),
+            phase: watch::Sender::new(Phase::Open),
+            keeper: Mutex::default(),
+        })
     }
+
     /// Waits for a process that still has the directory open.
     pub async fn open(self: &Arc<Self>) -> io::Result<()> {
+        let (mut keeper, store) = (self.keeper.lock().await, self.clone());
+        let opened = self.runtime.spawn(async move { store.open_node(&store.lock().await?).await }).await?;
+        let node = opened.inspect_err(|_| self.enter(Phase::Broken))?;
+        self.publish(&node);
+        *keeper = Some(self.runtime.spawn(self.clone().keep_open(node)));
         Ok(())
     }
-    /// For good: later commands get [`Error::Unavailable`].
-    pub async fn close(&self) {}
-    pub fn is_open(&self) -> bool {
-        true
+
+    async fn lock(&self) -> io::Result<Arc<Directory>> {
+        let started = Instant::now();
+        loop {
+            match Directory::lock(&self.path)? {
+                Some(directory) => return Ok(Arc::new(directory)),
+                None if started.elapsed() < LOCK_PATIENCE && *self.phase.borrow() != Phase::Closed => {
+                    sleep(POLL).await
+                }
+                None => {
+                    return Err(io::Error::other(format!(
+                        "another process has {} open",
+                        self.path.display()
+                    )));
+                }
+            }
+        }
     }
-    pub fn reconfigure(&self, settings: &KvSettings) {}
+
+    async fn open_node(&self, directory: &Arc<Directory>) -> io::Result<Arc<Node>> {
+        let settings = self.settings.load_full();
+        if directory.free_bytes()? < settings.disk_reserve.as_u64() / 4 {
+            directory.drop_ballast();
+        }
+        let node = Node::open(directory.clone(), self.settings.clone()).await?;
+        if node.engine == settings.engine {
+            return Ok(node);
+        }
+        let (engine, has_data) = (node.engine, node.parts().any(|part| part.summary.has_data.load(Relaxed)));
+        node.close().await;
+        if has_data {
+            let engine = format!("{engine:?}").to_lowercase();
+            return Err(io::Error::other(format!(
+                "its data is in {engine}, so kv.engine must be \"{engine}\"; move tenants to another engine with \
+                 `fairgate kv export` and `import`"
+            )));
+        }
+        directory.discard()?;
+        Node::open(directory.clone(), self.settings.clone()).await
+    }
+
+    fn publish(&self, node: &Arc<Node>) {
+        self.node.store(Some(node.clone()));
+        self.enter(Phase::Open);
+    }
+
+    /// Also wakes the commands that wait.
+    fn enter(&self, phase: Phase) {
+        self.phase
+            .send_modify(|current| *current = if *current == Phase::Closed { Phase::Closed } else { phase });
+    }
+
+    async fn keep_open(self: Arc<Self>, mut node: Arc<Node>) {
+        let (directory, mut phase) = (node.directory.clone(), self.phase.subscribe());
+        let mut closed = std::pin::pin!(async { _ = phase.wait_for(|phase| *phase == Phase::Closed).await });
+        let mut failed_at = None::<Instant>;
+        loop {
+            let is_closed = tokio::select! {
+                () = node.stopped() => false,
+                () = &mut closed => true,
+            };
+            self.node.store(None);
+            node.close().await;
+            if is_closed {
+                return;
+            }
+            node = loop {
+                let delay =
+                    failed_at.replace(Instant::now()).map(|last| REOPEN_DELAY.saturating_sub(last.elapsed()));
+                if timeout(delay.unwrap_or_default(), &mut closed).await.is_ok() {
+                    return;
+                }
+                match self.open_node(&directory).await {
+                    Ok(node) => break node,
+                    Err(error) => tracing::error!(%error, "cannot open the key-value store"),
+                }
+                self.enter(Phase::Broken);
+            };
+            tracing::info!("the key-value store is open again");
+            self.publish(&node);
+        }
+    }
+
+    /// For good: later commands get [`Error::Unavailable`].
+    pub async fn close(&self) {
+        self.enter(Phase::Closed);
+        if let Some(keeper) = self.keeper.lock().await.take() {
+            _ = keeper.await;
+        }
+    }
+
+    pub(crate) fn open_node_now(&self) -> Option<Arc<Node>> {
+        self.node.load_full().filter(|node| !node.is_stopping())
+    }
+
+    pub(crate) async fn node(&self) -> Result<Arc<Node>, Error> {
+        if let Some(node) = self.open_node_now() {
+            return Ok(node);
+        }
+        let mut phase = self.phase.subscribe();
+        let settled = async { _ = phase.wait_for(|phase| *phase != Phase::Open || self.is_open()).await };
+        _ = Box::pin(timeout(PATIENCE, settled)).await;
+        self.open_node_now().ok_or(Error::Unavailable)
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open_node_now().is_some()
+    }
+
+    pub fn reconfigure(&self, settings: &KvSettings) {
+        self.settings.store(Arc::new(settings.clone()));
+    }
+
     /// Keep one for each tenant: it holds the quota.
     pub fn tenant(self: &Arc<Self>, id: u64) -> Arc<Tenant> {
-        Arc::new(Tenant)
+        Arc::new(Tenant::new(self.clone(), id))
     }
+
     /// The tenants that have stored something.
     pub fn tenants(&self) -> Vec<u64> {
-        Vec::new()
+        let node = self.open_node_now();
+        let parts =
+            node.iter().flat_map(|node| node.parts()).filter(|part| part.summary.has_data.load(Relaxed));
+        parts.map(|part| part.tenant).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
+
+    /// As of a few seconds ago.
     pub fn disk_bytes(&self) -> u64 {
-        0
-    }
-}
-
-pub struct Tenant;
-
-impl Tenant {
-    /// Writes that would grow past it are refused. There is none at first.
-    pub fn set_quota(&self, quota: Option<Usage>) {}
-    pub fn usage(&self) -> Usage {
-        Usage::default()
-    }
-    /// A write that is dropped while it waits may still be made.
-    pub async fn run(&self, op: Op) -> Outcome {
-        Err(Error::Unavailable)
-    }
-    /// Runs at least one op from the front of `queue`, in order, and appends an outcome for each.
-    /// Neighbouring writes share one flush to disk.
-    pub async fn run_some(&self, queue: &mut VecDeque<Op>, outcomes: &mut Vec<Outcome>) {
-        outcomes.extend(queue.drain(..).map(|_| Err(Error::Unavailable)));
-    }
-    pub async fn indexes(&self) -> Result<Vec<Index>, Error> {
-        Ok(Vec::new())
-    }
-    /// Returns once the index is ready. The build goes on if this is dropped, and after a restart.
-    pub async fn create_index(&self, name: String, path: JsonPath) -> Result<(), Error> {
-        Err(Error::Unavailable)
-    }
-    pub async fn drop_index(&self, name: String) -> Result<(), Error> {
-        Err(Error::Unavailable)
-    }
-    /// Spreads a tenant that has stored nothing over shards, a new one starting at each of `keys`.
-    pub async fn split(&self, keys: Vec<Bytes>) -> Result<(), Error> {
-        Err(Error::Unavailable)
-    }
-    /// Removes all of the tenant's data and indexes. The space is freed in the background.
-    pub async fn erase(&self) -> Result<(), Error> {
-        Err(Error::Unavailable)
-    }
-    /// All of the tenant's data as it is now, for as long as the snapshot is kept.
-    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
-        Err(Error::Unavailable)
-    }
-}
-
-pub struct Snapshot;
-
-impl Snapshot {
-    /// Any read but those that go by a board's order. It is paced as the tenant's other scans are.
-    pub async fn run(&self, op: Op) -> Outcome {
-        Err(Error::Unavailable)
-    }
-    pub fn usage(&self) -> Usage {
-        Usage::default()
-    }
-    pub fn indexes(&self) -> Vec<Index> {
-        Vec::new()
+        self.open_node_now().map_or(0, |node| node.disk_bytes.load(Relaxed))
     }
 }
 

@@ -1,0 +1,213 @@
+//! The log's files. Each sync adds one frame to the newest.
+//!
+//! A file starts with `FGKVLOG1`, its number, a random salt and a checksum. A frame is the salt, a length, a
+//! checksum and its bytes; numbers are 64 bits, little-endian. Files are used again, because overwriting syncs
+//! faster than appending and needs no free space; the salt tells new frames from what was there.
+
+use std::collections::VecDeque;
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::record::damaged;
+
+const MAGIC: u64 = u64::from_le_bytes(*b"FGKVLOG1");
+const FILE_HEAD: usize = 32;
+pub const FRAME_HEAD: usize = 24;
+const SEGMENT_BYTES: u64 = 8 << 20;
+const MAX_SPARES: usize = 8;
+
+pub struct Segments {
+    directory: PathBuf,
+    /// Oldest first: the number of each file before the newest, and how many frames of the log it ends.
+    full: VecDeque<(u64, u64)>,
+    spares: Vec<PathBuf>,
+    newest: Option<Newest>,
+    next_number: u64,
+    /// Since the oldest file that was there at the start.
+    pub frames: u64,
+}
+
+struct Newest {
+    file: File,
+    salt: u64,
+    end: u64,
+}
+
+fn words<const N: usize>(bytes: &[u8]) -> Option<[u64; N]> {
+    let (words, _) = bytes.as_chunks();
+    Some(words.first_chunk()?.map(u64::from_le_bytes))
+}
+
+fn file_head(number: u64, salt: u64) -> [u64; 4] {
+    [MAGIC, number, salt, xxh3_64_with_seed(&number.to_le_bytes(), salt)]
+}
+
+fn frame_at(file: &Bytes, start: usize, salt: u64) -> Option<Bytes> {
+    let [_, length, checksum] = words::<3>(file.get(start..)?).filter(|head| head[0] == salt)?;
+    let frame = file[start + FRAME_HEAD..].get(..length as usize)?;
+    (xxh3_64_with_seed(frame, salt) == checksum).then(|| file.slice_ref(frame))
+}
+
+impl Segments {
+    /// Gives `replay` each frame, with its count from 0.
+    pub fn open(directory: &Path, mut replay: impl FnMut(u64, Bytes) -> io::Result<()>) -> io::Result<Self> {
+        fs::create_dir_all(directory)?;
+        let (mut numbers, mut spares) = (Vec::<u64>::new(), Vec::new());
+        for entry in fs::read_dir(directory)? {
+            let path = entry?.path();
+            let number = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
+            match (number, path.extension().and_then(|extension| extension.to_str())) {
+                (Some(number), Some("log")) => numbers.push(number),
+                (Some(_), Some("spare")) => spares.push(path),
+                _ => {}
+            }
+        }
+        numbers.sort_unstable();
+        let next_number = numbers.last().map_or(0, |last| last + 1);
+        let mut segments = Self {
+            directory: directory.into(),
+            full: VecDeque::new(),
+            spares,
+            newest: None,
+            next_number,
+            frames: 0,
+        };
+        for number in numbers {
+            let path = segments.path(number, "log");
+            // A process that was killed may have left a frame that is about to count as stored.
+            File::open(&path)?.sync_data()?;
+            let file = Bytes::from(fs::read(&path)?);
+            let is_damaged = || damaged(format!("{} has a wrong checksum", path.display()));
+            let [_, _, salt, _] =
+                words(&file).filter(|head| *head == file_head(number, head[2])).ok_or_else(is_damaged)?;
+            let mut end = FILE_HEAD;
+            while let Some(frame) = frame_at(&file, end, salt) {
+                end += FRAME_HEAD + frame.len();
+                replay(segments.frames, frame)?;
+                segments.frames += 1;
+            }
+            // A crash can tear only the last frame, since each is synced before the next is written.
+            let needle = salt.to_le_bytes();
+            if memchr::memmem::find_iter(&file[end..], &needle)
+                .any(|at| frame_at(&file, end + at, salt).is_some())
+            {
+                return Err(is_damaged());
+            }
+            segments.full.push_back((number, segments.frames));
+        }
+        Ok(segments)
+    }
+
+    fn path(&self, number: u64, extension: &str) -> PathBuf {
+        self.directory.join(format!("{number:012}.{extension}"))
+    }
+
+    /// Whether the next frame is the first of a file.
+    pub fn is_turning(&self) -> bool {
+        self.newest.as_ref().is_none_or(|newest| newest.end >= SEGMENT_BYTES)
+    }
+
+    /// Stores `frame`, which starts with room for its head.
+    pub fn append(&mut self, frame: &mut [u8]) -> io::Result<()> {
+        let is_turning = self.is_turning();
+        let mut newest = match self.newest.take() {
+            Some(newest) if !is_turning => newest,
+            full => {
+                self.full.extend(full.map(|_| (self.next_number - 1, self.frames)));
+                self.start_file()?
+            }
+        };
+        let (head, bytes) = frame.split_at_mut(FRAME_HEAD);
+        let words = [newest.salt, bytes.len() as u64, xxh3_64_with_seed(bytes, newest.salt)];
+        head.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+        newest.file.write_all_at(frame, newest.end)?;
+        newest.file.sync_data()?;
+        newest.end += frame.len() as u64;
+        (self.newest, self.frames) = (Some(newest), self.frames + 1);
+        Ok(())
+    }
+
+    /// A file gets its name only once its head is stored.
+    fn start_file(&mut self) -> io::Result<Newest> {
+        let (number, salt) = (self.next_number, rand::random());
+        let spare = self.spares.pop().unwrap_or_else(|| self.path(number, "spare"));
+        let file = OpenOptions::new().write(true).create(true).truncate(false).open(&spare)?;
+        file.write_all_at(file_head(number, salt).map(u64::to_le_bytes).as_flattened(), 0)?;
+        file.sync_data()?;
+        fs::rename(spare, self.path(number, "log"))?;
+        File::open(&self.directory)?.sync_all()?;
+        self.next_number += 1;
+        Ok(Newest { file, salt, end: FILE_HEAD as u64 })
+    }
+
+    /// Retires the full files that hold only frames before `needed`.
+    pub fn retire_before(&mut self, needed: u64) -> io::Result<()> {
+        while let Some((number, _)) = self.full.pop_front_if(|(_, frames)| *frames <= needed) {
+            let (path, spare) = (self.path(number, "log"), self.path(number, "spare"));
+            if self.spares.len() < MAX_SPARES {
+                fs::rename(path, &spare)?;
+                self.spares.push(spare);
+            } else {
+                fs::remove_file(path)?;
+            }
+            // Under its old name, it must never come back with a new head, or after a later file has gone.
+            File::open(&self.directory)?.sync_all()?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn append(segments: &mut Segments, bytes: &[u8]) {
+        segments.append(&mut [&[0; FRAME_HEAD], bytes].concat()).unwrap();
+    }
+
+    fn open(directory: &Path) -> io::Result<(Segments, Vec<Bytes>)> {
+        let mut frames = Vec::new();
+        Segments::open(directory, |_, frame| Ok(frames.push(frame))).map(|segments| (segments, frames))
+    }
+
+    #[test]
+    fn a_torn_last_frame_is_dropped_and_any_other_damage_is_an_error() {
+        let directory = tempfile::tempdir().unwrap();
+        let (mut segments, _) = open(directory.path()).unwrap();
+        append(&mut segments, b"first");
+        append(&mut segments, b"second");
+        let path = segments.path(0, "log");
+        let whole = fs::read(&path).unwrap();
+        let second = whole.len() - FRAME_HEAD - b"second".len();
+        for at in 0..whole.len() {
+            let mut flipped = whole.clone();
+            flipped[at] ^= 1;
+            fs::write(&path, flipped).unwrap();
+            let frames = open(directory.path()).ok().map(|(_, frames)| frames);
+            assert_eq!(frames, (at >= second).then(|| vec![Bytes::from("first")]), "byte {at}");
+        }
+        for end in second..whole.len() {
+            fs::write(&path, &whole[..end]).unwrap();
+            assert_eq!(open(directory.path()).unwrap().1, ["first"]);
+        }
+    }
+
+    #[test]
+    fn a_file_that_is_used_again_shows_none_of_its_old_frames() {
+        let directory = tempfile::tempdir().unwrap();
+        let (mut segments, _) = open(directory.path()).unwrap();
+        (0..3).for_each(|_| append(&mut segments, b"old"));
+        let (mut segments, _) = open(directory.path()).unwrap();
+        append(&mut segments, b"one");
+        segments.retire_before(3).unwrap();
+        let (mut segments, _) = open(directory.path()).unwrap();
+        append(&mut segments, b"two");
+        assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 2);
+        assert_eq!(open(directory.path()).unwrap().1, ["one", "two"]);
+    }
+}

@@ -1,0 +1,52 @@
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use fairgate_config::KvSettings;
+use fairgate_kvdb::*;
+
+use crate::rig::*;
+
+fn add(numbers: std::ops::Range<i64>) -> Action {
+    let members = numbers.map(|number| (bytes(format!("m{number}")), Score::Integer(number))).collect();
+    Action::Add { members, condition: Condition::default() }
+}
+
+async fn scores(rig: &Rig, action: Action) -> (u64, Vec<f64>) {
+    let Ok(Reply::Members { first, members }) = rig.act("board", action).await else { panic!("no members") };
+    (first, members.into_iter().map(|(_, score)| score.to_float()).collect())
+}
+
+#[tokio::test]
+async fn a_capped_board_keeps_its_top_through_eviction_and_restart() {
+    let mut rig = Rig::with(KvSettings { board_memory: ByteSize(0), ..KvSettings::default() }).await;
+    rig.act("board", add(0..5000)).await.unwrap();
+    assert_eq!(rig.act("board", Action::Cap(3000)).await, Ok(Reply::Count(1)));
+    let around = || Action::Around { member: bytes("m4998"), reach: 2, order: Order::Descending };
+    assert_eq!(scores(&rig, around()).await, (0, vec![4999.0, 4998.0, 4997.0, 4996.0]));
+    // A scan sends the buffer to the engine, after which the board may leave memory.
+    rig.scan(b"", Order::Ascending).await;
+    tokio::time::sleep(Duration::from_millis(3200)).await;
+    rig.act("board", add(5000..5002)).await.unwrap();
+    rig.restart().await;
+    assert_eq!(scores(&rig, around()).await, (1, vec![5000.0, 4999.0, 4998.0, 4997.0, 4996.0]));
+    assert_eq!(scores(&rig, Action::Pop { count: 1, order: Order::Ascending }).await, (0, vec![2002.0]));
+    assert_eq!(rig.tenant.usage().records, 3000);
+    rig.act("board", Action::Expire(Expiry::In(0), Condition::default())).await.unwrap();
+    assert_eq!(rig.tenant.usage(), Usage::default());
+    rig.store.close().await;
+}
+
+#[test]
+fn scores_are_ordered_exactly_across_integers_and_doubles() {
+    let texts =
+        ["-inf", "-1e19", "-9223372036854775808", "-0.5", "0", "0.5", "9007199254740992", "9007199254740993"];
+    let scores: Vec<_> = texts.iter().chain(&["9223372036854775807", "9223372036854775808", "inf"]).collect();
+    let scores: Vec<_> = scores.iter().map(|text| Score::parse(text.as_bytes()).unwrap()).collect();
+    for (i, a) in scores.iter().enumerate() {
+        scores.iter().enumerate().for_each(|(j, b)| assert_eq!(a.cmp(b), i.cmp(&j), "{a:?} {b:?}"));
+    }
+    assert_eq!(Score::parse(b"-0.0"), Some(Score::Integer(0)));
+    assert_eq!((Score::parse(b"nan"), Score::parse(b"1e999")), (None, None));
+    assert_eq!(scores[8].plus(Score::Integer(1)), Err(Error::Overflow));
+    assert_eq!(scores[0].plus(scores[10]), Err(Error::Undefined));
+}
