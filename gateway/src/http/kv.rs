@@ -17,7 +17,7 @@ use tracing::{info, warn};
 use super::Api;
 use super::error::{ApiError, Body, Checked};
 use super::kv_types::*;
-use super::listener::Stop;
+use super::listener::Transfer;
 use super::tenants::{Answer, Name, Shared, timestamp};
 use super::types::Failure;
 use crate::admission::budget::Budget;
@@ -60,11 +60,11 @@ pub async fn split_kv(
     responses((status = OK, body = String, content_type = EXPORT_TYPE), (status = "default", body = Failure)))]
 pub async fn export_kv(
     State(api): Shared,
-    Extension(stop): Extension<Stop>,
+    Extension(transfer): Extension<Transfer>,
     Checked(Path(name)): Name,
 ) -> Result<Response, ApiError> {
     let budget = api.budget(&name).await?;
-    api.export(name, &budget.kv, stop).await
+    api.export(name, &budget.kv, transfer).await
 }
 
 /// Stores an export file of any size. After an error, the lines before the one that it names are stored.
@@ -73,16 +73,13 @@ pub async fn export_kv(
     responses((status = OK, body = Contents), (status = "default", body = Failure)))]
 pub async fn import_kv(
     State(api): Shared,
-    Extension(stop): Extension<Stop>,
+    Extension(transfer): Extension<Transfer>,
     Checked(Path(name)): Name,
     Checked(Query(options)): Checked<Query<ImportOptions>>,
     file: body::Body,
 ) -> Answer<Contents> {
     let mut file = file.into_data_stream();
-    let result = tokio::select! {
-        result = api.import(&name, options, &mut file) => result,
-        () = stop.is_overdue() => Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, Stop::REASON)),
-    };
+    let result = api.import(&name, options, transfer, &mut file).await;
     if result.is_err() {
         _ = timeout(LINGER, async { while let Some(Ok(_)) = file.next().await {} }).await;
     }
@@ -102,12 +99,12 @@ pub async fn list_kept(State(api): Shared) -> Answer<Vec<KeptData>> {
     responses((status = OK, body = String, content_type = EXPORT_TYPE), (status = "default", body = Failure)))]
 pub async fn export_kept(
     State(api): Shared,
-    Extension(stop): Extension<Stop>,
+    Extension(transfer): Extension<Transfer>,
     Checked(Path(text)): Name,
 ) -> Result<Response, ApiError> {
     let id = parse_id(&text)?;
     api.control.find_kept_kv(id).await?;
-    api.export(text, &api.gateway.kv.tenant(id), stop).await
+    api.export(text, &api.gateway.kv.tenant(id), transfer).await
 }
 
 /// Erases kept data for good.
@@ -138,7 +135,8 @@ impl Api {
         KeptData { id: format!("{id:016x}"), tenant, dropped_at, bytes: usage.bytes, records: usage.records }
     }
 
-    fn start_transfer(&self) -> Result<OwnedSemaphorePermit, ApiError> {
+    fn start(&self, transfer: Transfer) -> Result<OwnedSemaphorePermit, ApiError> {
+        transfer.begin();
         self.transfers.clone().try_acquire_owned().map_err(|_| {
             let message =
                 format!("{MAX_TRANSFERS} exports and imports are running; retry when one has ended");
@@ -150,15 +148,12 @@ impl Api {
         &self,
         name: String,
         data: &fairgate_kvdb::Tenant,
-        stop: Stop,
+        transfer: Transfer,
     ) -> Result<Response, ApiError> {
-        let (slot, snapshot) = (self.start_transfer()?, data.snapshot().await?);
+        let (slot, snapshot) = (self.start(transfer)?, data.snapshot().await?);
         let (sender, mut chunks) = mpsc::channel(1);
         let export = tokio::spawn(async move {
-            let result = tokio::select! {
-                result = kv_transfer::export(snapshot, sender) => result,
-                () = stop.is_overdue() => Err(anyhow::anyhow!(Stop::REASON)),
-            };
+            let result = kv_transfer::export(snapshot, sender).await;
             drop(slot);
             match &result {
                 Ok(()) => info!(tenant = name, "exported key-value data"),
@@ -180,9 +175,10 @@ impl Api {
         &self,
         name: &str,
         ImportOptions { overwrite, line_offset }: ImportOptions,
+        transfer: Transfer,
         file: &mut BodyDataStream,
     ) -> Result<Contents, ApiError> {
-        let (_slot, budget) = (self.start_transfer()?, self.budget(name).await?);
+        let (_slot, budget) = (self.start(transfer)?, self.budget(name).await?);
         // It waits for a store that is opening, whose usage would read as none.
         budget.kv.indexes().await?;
         if !overwrite && budget.kv.usage().records > 0 {

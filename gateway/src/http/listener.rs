@@ -4,13 +4,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use axum::serve::Listener;
-use axum::{Extension, Router};
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 
 /// Further connections wait in the kernel's backlog.
 const MAX_CONNECTIONS: usize = 512;
@@ -19,26 +22,28 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_HEADER_BYTES: usize = 32 * 1024;
 /// How long a connection that was accepted just before a stop has to send its request.
 const STOP_GRACE: Duration = Duration::from_millis(250);
+/// How long an export or import may go on after a stop. A takeover waits for every connection.
+const TRANSFER_GRACE: Duration = Duration::from_secs(5);
 
-/// Tells a request of unbounded length to end, since a takeover waits for every request.
-#[derive(Clone)]
-pub(super) struct Stop(watch::Receiver<()>);
+/// Lets a request say that it may take any length of time, so that a stop cuts its connection off.
+#[derive(Clone, Default)]
+pub(super) struct Transfer(Arc<Notify>);
 
-impl Stop {
-    pub const REASON: &str = "fairgate is stopping or being replaced";
-    /// Lets one that is nearly done finish.
-    const PATIENCE: Duration = Duration::from_secs(5);
+impl Transfer {
+    pub fn begin(&self) {
+        self.0.notify_one();
+    }
 
-    pub async fn is_overdue(mut self) {
-        _ = self.0.changed().await;
-        tokio::time::sleep(Self::PATIENCE).await;
+    async fn outlasts_grace(&self) {
+        self.0.notified().await;
+        tokio::time::sleep(TRANSFER_GRACE).await;
+        tracing::warn!("cutting off an export or import, since fairgate is being replaced");
     }
 }
 
 /// Runs until `stop` changes or loses its sender. A connection keeps a copy of `stop` until it has ended.
 pub async fn serve(mut listener: TcpListener, router: Router, mut stop: watch::Receiver<()>) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    let router = router.layer(Extension(Stop(stop.clone())));
     loop {
         // The trait's `accept` waits out errors such as a lack of descriptors.
         let accept = async { (slots.clone().acquire_owned().await, Listener::accept(&mut listener).await) };
@@ -47,11 +52,19 @@ pub async fn serve(mut listener: TcpListener, router: Router, mut stop: watch::R
             _ = stop.changed() => return,
         };
         _ = stream.set_nodelay(true);
+        let transfer = Transfer::default();
+        let service = {
+            let (router, transfer) = (TowerToHyperService::new(router.clone()), transfer.clone());
+            service_fn(move |mut request: Request<Incoming>| {
+                request.extensions_mut().insert(transfer.clone());
+                router.call(request)
+            })
+        };
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEADER_TIMEOUT)
             .max_buf_size(MAX_HEADER_BYTES)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()));
+            .serve_connection(TokioIo::new(stream), service);
         let mut stop = stop.clone();
         tokio::spawn(async move {
             let mut connection = std::pin::pin!(connection);
@@ -63,7 +76,10 @@ pub async fn serve(mut listener: TcpListener, router: Router, mut stop: watch::R
                 result = &mut connection => result,
                 () = stopped => {
                     connection.as_mut().graceful_shutdown();
-                    connection.await
+                    tokio::select! {
+                        result = connection => result,
+                        () = transfer.outlasts_grace() => Ok(()),
+                    }
                 }
             };
             if let Err(error) = result {

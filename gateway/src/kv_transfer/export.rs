@@ -89,7 +89,7 @@ impl Export {
 
     async fn send(&mut self) -> anyhow::Result<()> {
         let chunk = std::mem::take(&mut self.buffer).into();
-        self.chunks.send_timeout(chunk, STALL_TIMEOUT).await.ok().context("the client stopped reading")
+        self.chunks.send_timeout(chunk, STALL_TIMEOUT).await.ok().context("the connection ended or stalled")
     }
 }
 
