@@ -31,8 +31,8 @@ pub trait Engine: Send + Sync {
     fn erase(&self, range: &mut KeyRange, limit: usize) -> io::Result<()>;
     /// Removes what it can of `range` without reading it.
     fn erase_files(&self, range: &KeyRange) -> io::Result<()>;
-    /// Gives the space of removed records back, if that does not hold writes up for long.
-    fn shrink(&self) -> io::Result<()>;
+    /// Gives the space of removed records back, unless moving the `live_bytes` would hold others up for long.
+    fn shrink(&self, live_bytes: u64) -> io::Result<()>;
 }
 
 /// The engine as it was at one moment.

@@ -2,9 +2,11 @@
 
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use bytes::Bytes;
-use redb::{Database, Durability, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use parking_lot::RwLock;
+use redb::{CompactionError, CompactionMode, Database, Durability, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition};
 
 use super::{Change, Engine, Entries, View, advance, in_order};
 use crate::Order;
@@ -13,13 +15,18 @@ use crate::key::KeyRange;
 type Raw = &'static [u8];
 const RECORDS: TableDefinition<Raw, Raw> = TableDefinition::new("records");
 
-pub struct Redb(Database);
+/// Nothing is read from the disk or written to it while the file is compacted.
+const MAX_SHRUNK_BYTES: u64 = 128 << 20;
+/// A compaction needs a moment with no view open.
+const SHRINK_ATTEMPTS: usize = 50;
+
+pub struct Redb(RwLock<Database>);
 
 impl Redb {
     pub fn open(directory: &Path, cache_bytes: u64) -> io::Result<Self> {
         let database =
             Database::builder().set_cache_size(cache_bytes as usize).create(directory.join("records.redb"));
-        let engine = Self(database.map_err(io::Error::other)?);
+        let engine = Self(RwLock::new(database.map_err(io::Error::other)?));
         // This also makes the table.
         engine.sync()?;
         Ok(engine)
@@ -31,7 +38,8 @@ impl Redb {
         work: impl FnOnce(&mut Table<'_, Raw, Raw>) -> Result<(), redb::Error>,
     ) -> io::Result<()> {
         let commit = || -> Result<(), redb::Error> {
-            let mut transaction = self.0.begin_write()?;
+            let database = self.0.read();
+let mut transaction = database.begin_write()?;
             // Otherwise a start after a crash reads the whole file.
             transaction.set_quick_repair(matches!(durability, Durability::Immediate));
             transaction.set_durability(durability)?;
@@ -42,7 +50,7 @@ impl Redb {
     }
 
     fn table(&self) -> io::Result<RedbView> {
-        let transaction = self.0.begin_read().map_err(io::Error::other)?;
+        let transaction = self.0.read().begin_read().map_err(io::Error::other)?;
         transaction.open_table(RECORDS).map(RedbView).map_err(io::Error::other)
     }
 }
@@ -88,9 +96,17 @@ impl Engine for Redb {
         Ok(())
     }
 
-    /// Freed pages are used again after a sync, and those at the end of the file are cut off by later ones.
-    fn shrink(&self) -> io::Result<()> {
-        (0..8).try_for_each(|_| self.sync())
+    /// Otherwise the freed pages stay in the file, for later writes.
+    fn shrink(&self, live_bytes: u64) -> io::Result<()> {
+        self.sync()?;
+        for _ in 0..if live_bytes > MAX_SHRUNK_BYTES { 0 } else { SHRINK_ATTEMPTS } {
+            match self.0.write().compact(CompactionMode::Balanced) {
+                Err(CompactionError::TransactionInProgress) => {}
+                result => return result.map(drop).map_err(io::Error::other),
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(())
     }
 }
 

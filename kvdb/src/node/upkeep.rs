@@ -99,7 +99,8 @@ async fn keep_collecting(node: Arc<Node>) {
         }
         let shrink = move |node: &Node| {
             let is_worth_it = freed >= MUCH_GARBAGE && freed * 8 >= node.directory.engine_bytes();
-            if is_worth_it { node.disk.engine.shrink().map(|()| 0) } else { Ok(freed) }
+            let live_bytes = node.parts().map(|part| part.usage().bytes).sum();
+if is_worth_it { node.disk.engine.shrink(live_bytes).map(|()| 0) } else { Ok(freed) }
         };
         let Ok(left) = node.change_engine(&pacer, shrink).await else { return };
         freed = left;
