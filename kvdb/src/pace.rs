@@ -55,40 +55,55 @@ impl Activity {
 }
 
 /// Lets one piece of long work run at a time, in the order of arrival.
+#[derive(Default)]
 pub struct Pacer {
-    /// When the work so far has been paid for.
-    paid_at: Arc<Mutex<Instant>>,
+    lane: Arc<Mutex<()>>,
+    /// When the work so far will have been paid for.
+    paid_at: Arc<AtomicU64>,
 }
 
 pub struct Turn {
-    paid_at: OwnedMutexGuard<Instant>,
-    /// Unless it is free.
-    started: Option<Instant>,
+    _lane: OwnedMutexGuard<()>,
+    /// Unless it is free: when it started, and the account to charge.
+    bill: Option<(Instant, Arc<AtomicU64>)>,
 }
 
-impl Default for Pacer {
-    fn default() -> Self {
-        Self { paid_at: Arc::new(Mutex::new(Instant::now())) }
-    }
+fn charge(paid_at: &AtomicU64, work: Duration) {
+    let cost = work.saturating_sub(FREE).mul_f64(*SLOWDOWN).min(MAX_REST);
+    paid_at.fetch_max(micros(Duration::ZERO).saturating_sub(work.as_micros() as u64), Relaxed);
+    paid_at.fetch_add(cost.as_micros() as u64, Relaxed);
 }
 
 impl Pacer {
+    fn rest(&self) -> Duration {
+        Duration::from_micros(self.paid_at.load(Relaxed).saturating_sub(micros(BURST)))
+    }
+
+    pub fn is_in_debt(&self) -> bool {
+        !self.rest().is_zero()
+    }
+
     pub async fn turn(&self, activity: &Activity, tenant: u64) -> Turn {
-        let paid_at = self.paid_at.clone().lock_owned().await;
+        let _lane = self.lane.clone().lock_owned().await;
         if !activity.has_others(tenant) {
-            return Turn { paid_at, started: None };
+            return Turn { _lane, bill: None };
         }
-        if *paid_at > Instant::now() + BURST {
-            tokio::time::sleep_until((*paid_at - BURST).into()).await;
+        if self.is_in_debt() {
+            tokio::time::sleep(self.rest()).await;
         }
-        Turn { paid_at, started: Some(Instant::now()) }
+        Turn { _lane, bill: Some((Instant::now(), self.paid_at.clone())) }
+    }
+
+    /// For work that turned out to be long.
+    pub fn charge(&self, activity: &Activity, tenant: u64, work: Duration) {
+        if work > FREE && activity.has_others(tenant) {
+            charge(&self.paid_at, work);
+        }
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        let Some(started) = self.started else { return };
-        let cost = started.elapsed().saturating_sub(FREE).mul_f64(*SLOWDOWN);
-        *self.paid_at = started.max(*self.paid_at) + cost.min(MAX_REST);
+        self.bill.iter().for_each(|(started, paid_at)| charge(paid_at, started.elapsed()));
     }
 }

@@ -39,7 +39,8 @@ impl Fjall {
             .map_err(io::Error::other)?;
         let options = || {
             // Longer values stay out of the tree, where each compaction would copy them.
-            let separation = KvSeparationOptions::default().separation_threshold(2 * INLINE_BYTES as u32).age_cutoff(1.0);
+            let separation =
+                KvSeparationOptions::default().separation_threshold(2 * INLINE_BYTES as u32).age_cutoff(1.0);
             KeyspaceCreateOptions::default()
                 .max_memtable_size(MEMTABLE_BYTES)
                 .manual_journal_persist(true)
@@ -94,7 +95,8 @@ impl Engine for Fjall {
         self.records.tree.drop_range(&range.start[..]..&range.end[..]).map_err(io::Error::other)
     }
 
-    fn shrink(&self, live_bytes: u64) -> io::Result<()> { if live_bytes > MAX_SHRUNK_BYTES {
+    fn shrink(&self, live_bytes: u64) -> io::Result<()> {
+        if live_bytes > MAX_SHRUNK_BYTES {
             return Ok(());
         }
         // A compaction drops what was dead before the last rotation, and its input goes after the next one.

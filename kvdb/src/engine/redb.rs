@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::RwLock;
-use redb::{CompactionError, CompactionMode, Database, Durability, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use redb::{
+    CompactionError, CompactionMode, Database, Durability, ReadOnlyTable, ReadableDatabase, ReadableTable,
+    Table, TableDefinition,
+};
 
 use super::{Change, Engine, Entries, View, advance, in_order};
 use crate::Order;
@@ -39,7 +42,7 @@ impl Redb {
     ) -> io::Result<()> {
         let commit = || -> Result<(), redb::Error> {
             let database = self.0.read();
-let mut transaction = database.begin_write()?;
+            let mut transaction = database.begin_write()?;
             // Otherwise a start after a crash reads the whole file.
             transaction.set_quick_repair(matches!(durability, Durability::Immediate));
             transaction.set_durability(durability)?;

@@ -15,6 +15,8 @@ use crate::part::Buffer;
 use crate::record::{self, Body, Record};
 use crate::{Action, Condition, Error, Order, Page, Reply, Score, Usage};
 
+const REMOVAL_TOIL: usize = 1000;
+
 impl Reader<'_> {
     pub(super) fn read_board(
         &self,
@@ -201,11 +203,13 @@ impl Writer<'_> {
                 (cap, edit.is_changed) = (*new_cap, slot.live().is_some());
                 reply = Reply::Count(edit.is_changed.into());
             }
-            _ => edit.remove(&edit.board.members(leaving, Order::Ascending)),
+            _ => edit.remove(&edit.board.members(leaving.clone(), Order::Ascending)),
         }
-        if cap > 0 && edit.board.len() as u64 > cap {
-            edit.remove(&edit.board.members(0..edit.board.len() - cap as usize, Order::Ascending));
+        let excess = if cap == 0 { 0 } else { edit.board.len().saturating_sub(cap as usize) };
+        if excess > 0 {
+            edit.remove(&edit.board.members(0..excess, Order::Ascending));
         }
+        self.toil += (leaving.len() + excess) * REMOVAL_TOIL;
         if !edit.is_changed {
             return Ok((reply, false));
         }

@@ -9,7 +9,7 @@ use super::texts::{incremented, incremented_decimal};
 use super::writer::Slot;
 use super::{Fault, Reader, Writer};
 use crate::key::{KeyRange, Space, joined};
-use crate::record::{Body, INLINE_BYTES, Record, encode};
+use crate::record::{Body, INLINE_BYTES, Record, encode_into};
 use crate::{Action, Error, Order, Page, Reply, Usage};
 
 const SMALL_HASH_FIELDS: u64 = 512;
@@ -28,6 +28,24 @@ fn unpacked(packed: &Bytes) -> impl Iterator<Item = (&[u8], &[u8])> {
 
 fn pairs_of(packed: &Bytes) -> impl Iterator<Item = (Bytes, Bytes)> {
     unpacked(packed).map(|(field, value)| (packed.slice_ref(field), packed.slice_ref(value)))
+}
+
+fn repacked(old: &Bytes, mut changes: Changes) -> Bytes {
+    let mut packed = Vec::with_capacity(old.len());
+    let mut put = |field: &[u8], value: Option<&[u8]>| {
+        for bytes in value.into_iter().flat_map(|value| [field, value]) {
+            encode_into(&bytes.len(), &mut packed);
+            packed.extend_from_slice(bytes);
+        }
+    };
+    for (field, value) in unpacked(old) {
+        match changes.remove(field) {
+            Some(new) => put(field, new.as_deref()),
+            None => put(field, Some(value)),
+        }
+    }
+    changes.iter().for_each(|(field, value)| put(field, value.as_deref()));
+    packed.into()
 }
 
 impl Reader<'_> {
@@ -131,21 +149,16 @@ impl Writer<'_> {
         self.afford(slot.usage(), Usage::of_key(slot.key) + after)?;
 
         let id = slot.live().and_then(|hash| hash.head.body.pieces());
-        let mut fields = Changes::new();
-        if let Some(small) = slot.live().filter(|_| id.is_none()) {
-            fields.extend(pairs_of(&small.inline).map(|(field, value)| (field, Some(value))));
-        }
-        changes.into_iter().for_each(|(field, value)| _ = fields.replace(field, value));
+        let small = slot.live().map(|hash| hash.inline.clone()).unwrap_or_default();
         let record = if id.is_none() && length <= SMALL_HASH_FIELDS && bytes <= INLINE_BYTES as u64 {
-            let pairs = fields.iter().filter_map(|(field, value)| Some(encode(&(field, value.as_ref()?))));
-            let packed = pairs.collect::<Vec<_>>().concat();
-            self.new_record(Body::SmallHash { length, bytes }, packed.into(), slot.expires_at())
+            self.new_record(Body::SmallHash { length, bytes }, repacked(&small, changes), slot.expires_at())
         } else {
             let id = id.unwrap_or_else(|| self.state.catalog.tick());
             let pieces = slot.space.pieces(id);
-            for (field, value) in fields {
-                // A copy, since a slice would keep the whole small hash in memory.
-                self.state.buffer.put(joined(&pieces, &field), value.as_deref().map(Bytes::copy_from_slice));
+            // Copies, since slices would keep the whole small hash in memory.
+            let moved = pairs_of(&small).map(|(field, value)| (field, Some(Bytes::copy_from_slice(&value))));
+            for (field, value) in moved.chain(changes) {
+                self.state.buffer.put(joined(&pieces, &field), value);
             }
             self.new_record(Body::Hash { id, length, bytes }, Bytes::new(), slot.expires_at())
         };

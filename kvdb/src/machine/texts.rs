@@ -69,6 +69,7 @@ impl Writer<'_> {
             }
             _ => return Err(Error::WrongKind.into()),
         };
+        self.toil += value.len();
         self.set_text(slot, &value, slot.expires_at())?;
         Ok(reply)
     }

@@ -11,10 +11,13 @@ use crate::command::Chore;
 use crate::key::{self, Space};
 use crate::part::{Database, Disk, Part, State};
 use crate::record::{self, Body, Head, Record};
-use crate::{Action, Command, Condition, Error, Expiry, Kind, Op, Reply, Usage};
+use crate::{Action, Command, Condition, Error, Expiry, Kind, Op, Reply, Usage, limits};
 
 /// How long a missing key stays watched, in milliseconds. A transaction that takes longer fails.
 const WATCH_TIME: u64 = 3_600_000;
+
+/// The shard's other tenants wait for a transaction, so its commands past this much are refused.
+const TRANSACTION_TOIL: usize = 1 << 30;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Quota {
@@ -29,7 +32,10 @@ pub struct Writer<'a> {
     pub disk: &'a Disk,
     pub now: u64,
     pub quota: Option<Quota>,
+    /// Of the command's reply.
     pub work: Cell<usize>,
+    /// What the command has done beyond its own length, in bytes copied: about a nanosecond each.
+    pub toil: usize,
 }
 
 /// A key, with what is stored under it.
@@ -71,7 +77,11 @@ impl Writer<'_> {
                 if !self.reader().hold(guards)? {
                     return Ok(Reply::Nil);
                 }
-                ops.iter().map(|op| settle(self.run(op))).collect::<Result<_, _>>().map(Reply::Each)
+                let run = |op| {
+                    let within = limits::check("what a transaction moves", self.toil, TRANSACTION_TOIL);
+                    settle(within.map_err(Fault::from).and_then(|()| self.run(op)))
+                };
+                ops.iter().map(run).collect::<Result<_, _>>().map(Reply::Each)
             }
             Command::Flush { all } => {
                 let databases = if *all { self.state.catalog.used_databases() } else { op.db..op.db + 1 };
@@ -153,6 +163,7 @@ impl Writer<'_> {
         if old.is_none() && new.is_none() {
             return Ok(());
         }
+        self.toil += new.map_or(0, |new| new.inline.len());
         if slot.db == 0 && !self.state.catalog.indexes.is_empty() {
             self.reindex(slot, old, new, None)?;
         }

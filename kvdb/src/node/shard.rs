@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
 use super::Node;
+use crate::Error;
 use crate::log::ShardLog;
-use crate::raft::{Batch, Fragment, NoPeers, Raft, Replica, Request, StateMachine};
-use crate::{Error, Outcome};
+use crate::raft::{Answer, Batch, Fragment, NoPeers, Raft, Replica, Request, StateMachine};
 
 const NODE_ID: u64 = 1;
 
@@ -27,7 +27,7 @@ const REPORTED_BYTES: usize = 512 << 10;
 /// Writes wait while checkpoints are this far behind.
 const MAX_LOG_BYTES: usize = 64 << 20;
 
-type Answer = oneshot::Sender<Result<Vec<Outcome>, Error>>;
+type Waiter = oneshot::Sender<Result<Answer, Error>>;
 
 pub struct Shard {
     pub replica: Arc<Replica>,
@@ -41,15 +41,15 @@ pub struct Shard {
 #[derive(Default)]
 struct Queue {
     /// In the order of their turns.
-    tenants: LinkedHashMap<u64, VecDeque<(Request, Answer)>>,
+    tenants: LinkedHashMap<u64, VecDeque<(Request, Waiter)>>,
     /// A tenant has one at most.
-    large: VecDeque<(Request, Answer)>,
+    large: VecDeque<(Request, Waiter)>,
     /// Of the first of those.
     sent_bytes: usize,
 }
 
 impl Queue {
-    fn next_batch(&mut self, turn_bytes: usize) -> (Batch, Vec<Answer>) {
+    fn next_batch(&mut self, turn_bytes: usize) -> (Batch, Vec<Waiter>) {
         let (mut taken, mut total, mut fragment) = (Vec::new(), 0, None);
         for _ in 0..self.tenants.len() {
             let Some((tenant, mut waiting)) = self.tenants.pop_front() else { break };
@@ -69,13 +69,13 @@ impl Queue {
             let (offset, end) = (self.sent_bytes, ops.len().min(self.sent_bytes + turn_bytes));
             fragment = Some(Fragment { offset, total: ops.len(), bytes: ops.slice(offset..end) });
             self.sent_bytes = end % ops.len();
-            if let Some((request, answer)) = self.large.pop_front_if(|_| self.sent_bytes == 0) {
-                taken.push((Request { ops: None, ..request }, answer));
+            if let Some((request, waiter)) = self.large.pop_front_if(|_| self.sent_bytes == 0) {
+                taken.push((Request { ops: None, ..request }, waiter));
                 taken.sort_by_key(|(request, _)| request.tenant);
             }
         }
-        let (requests, answers) = taken.into_iter().unzip();
-        (Batch { now: crate::now(), fragment, requests }, answers)
+        let (requests, waiters) = taken.into_iter().unzip();
+        (Batch { now: crate::now(), fragment, requests }, waiters)
     }
 }
 
@@ -111,30 +111,30 @@ impl Shard {
         Ok(Self { replica, raft, log, queue: Mutex::new(Some(Queue::default())), arrival: Notify::new() })
     }
 
-    /// Returns the outcomes of the request's first ops, once they are on disk and applied.
-    pub async fn propose(&self, request: Request) -> Result<Vec<Outcome>, Error> {
-        let (answer, outcomes) = oneshot::channel();
+    /// Returns once the request is on disk and applied.
+    pub async fn propose(&self, request: Request) -> Result<Answer, Error> {
+        let (waiter, answer) = oneshot::channel();
         match self.queue.lock().as_mut().ok_or(Error::Unavailable)? {
-            queue if request.size() > TURN_BYTES => queue.large.push_back((request, answer)),
+            queue if request.size() > TURN_BYTES => queue.large.push_back((request, waiter)),
             queue => match queue.tenants.get_mut(&request.tenant) {
-                Some(waiting) => waiting.push_back((request, answer)),
-                None => _ = queue.tenants.insert(request.tenant, [(request, answer)].into()),
+                Some(waiting) => waiting.push_back((request, waiter)),
+                None => _ = queue.tenants.insert(request.tenant, [(request, waiter)].into()),
             },
         }
         self.arrival.notify_one();
-        // An answer is dropped only before its request has reached the log.
-        outcomes.await.unwrap_or(Err(Error::Unavailable))
+        // A waiter is dropped only before its request has reached the log.
+        answer.await.unwrap_or(Err(Error::Unavailable))
     }
 
     pub async fn keep_proposing(&self, node: &Node) {
         let mut unreported = 0;
         while !node.is_stopping() {
             let turn_bytes = if node.activity.is_shared() { TURN_BYTES } else { ENTRY_BYTES };
-            let Some((batch, answers)) = self.queue.lock().as_mut().map(|queue| queue.next_batch(turn_bytes))
+            let Some((batch, waiters)) = self.queue.lock().as_mut().map(|queue| queue.next_batch(turn_bytes))
             else {
                 return;
             };
-            if answers.is_empty() && batch.fragment.is_none() {
+            if waiters.is_empty() && batch.fragment.is_none() {
                 self.arrival.notified().await;
                 continue;
             }
@@ -146,10 +146,10 @@ impl Shard {
             unreported += batch.size();
             match self.raft.client_write(batch).await {
                 Ok(written) => {
-                    answers
+                    waiters
                         .into_iter()
-                        .zip(written.data.outcomes)
-                        .for_each(|(answer, outcomes)| _ = answer.send(Ok(outcomes)));
+                        .zip(written.data.answers)
+                        .for_each(|(waiter, answer)| _ = waiter.send(Ok(answer)));
                     if unreported >= REPORTED_BYTES {
                         unreported = 0;
                         node.check_free_space();
@@ -157,7 +157,7 @@ impl Shard {
                     }
                 }
                 Err(error) => {
-                    answers.into_iter().for_each(|answer| _ = answer.send(Err(Error::OutcomeUnknown)));
+                    waiters.into_iter().for_each(|waiter| _ = waiter.send(Err(Error::OutcomeUnknown)));
                     node.fail(&error);
                 }
             }

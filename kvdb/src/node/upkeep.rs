@@ -100,7 +100,7 @@ async fn keep_collecting(node: Arc<Node>) {
         let shrink = move |node: &Node| {
             let is_worth_it = freed >= MUCH_GARBAGE && freed * 8 >= node.directory.engine_bytes();
             let live_bytes = node.parts().map(|part| part.usage().bytes).sum();
-if is_worth_it { node.disk.engine.shrink(live_bytes).map(|()| 0) } else { Ok(freed) }
+            if is_worth_it { node.disk.engine.shrink(live_bytes).map(|()| 0) } else { Ok(freed) }
         };
         let Ok(left) = node.change_engine(&pacer, shrink).await else { return };
         freed = left;
@@ -175,7 +175,9 @@ impl Node {
     async fn do_chore(&self, part: &Part, db: u8, chore: Chore) -> Result<(), Error> {
         let ops = Some(record::encode(&Op { db, command: Command::Chore(Box::new(chore)) }));
         let request = Request { tenant: part.tenant, quota: None, assumes_whole: false, ops };
-        self.shards[part.shard as usize].propose(request).await.map(drop)
+        // It is sent back if its tenant's turn is over.
+        while self.shards[part.shard as usize].propose(request.clone()).await?.outcomes.is_empty() {}
+        Ok(())
     }
 
     async fn sweep(self: Arc<Self>, part: Arc<Part>) -> Result<(), Error> {

@@ -52,12 +52,20 @@ pub struct Request {
     pub ops: Option<Bytes>,
 }
 
-/// For each request, the outcomes of its first ops. The rest have not run.
+/// One for each request.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Replies {
     /// They go only to the node that proposed the entry.
     #[serde(skip)]
-    pub outcomes: Vec<Vec<Outcome>>,
+    pub answers: Vec<Answer>,
+}
+
+#[derive(Default)]
+pub struct Answer {
+    /// Of the request's first ops. The rest have not run.
+    pub outcomes: Vec<Outcome>,
+    /// About how long they took, beyond what their length explains.
+    pub toil: std::time::Duration,
 }
 
 /// What an entry or a request takes in memory, beside its ops.
@@ -95,6 +103,6 @@ impl fmt::Debug for Batch {
 
 impl fmt::Debug for Replies {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} replies", self.outcomes.len())
+        write!(f, "{} replies", self.answers.len())
     }
 }

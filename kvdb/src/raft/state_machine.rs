@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
@@ -14,16 +15,16 @@ use openraft::type_config::alias::{SnapshotMetaOf, SnapshotOf, StoredMembershipO
 use openraft::{EntryPayload, RaftSnapshotBuilder, Snapshot, SnapshotMeta, StoredMembership};
 use parking_lot::{Mutex, RwLock};
 
-use super::{Batch, Entry, LogId, Replies, Request, Types};
+use super::{Answer, Batch, Entry, LogId, Replies, Request, Types};
+use crate::Order;
 use crate::engine::View;
 use crate::key::{self, KeyRange};
 use crate::machine::{Writer, settle};
 use crate::part::{self, Catalog, Disk, Part};
 use crate::record::{self, damaged};
-use crate::{Order, Outcome};
 
-/// A request ends early once its replies are this large. Its client sends the rest again.
-const REQUEST_WORK: usize = 8 << 20;
+/// A tenant's turn in an entry ends once its replies and its toil come to this. It sends the rest again.
+const TURN_WORK: usize = 1 << 20;
 const COPIED_AT_ONCE: usize = 256;
 
 type Position = (Option<LogId>, StoredMembershipOf<Types>);
@@ -107,7 +108,7 @@ impl Replica {
                         batch.now,
                         requests,
                         &assembled,
-                        &mut replies.outcomes,
+                        &mut replies.answers,
                     )?;
                 }
             }
@@ -129,27 +130,31 @@ impl Replica {
         now: u64,
         requests: &[Request],
         assembled: &Bytes,
-        replies: &mut Vec<Vec<Outcome>>,
+        replies: &mut Vec<Answer>,
     ) -> io::Result<()> {
         let part = self.part(requests[0].tenant);
         let mut state = part.state.blocking_write();
         if index <= state.catalog.applied {
-            replies.resize_with(replies.len() + requests.len(), Vec::new);
+            replies.resize_with(replies.len() + requests.len(), Answer::default);
             return Ok(());
         }
         state.is_torn = true;
+        let mut turn_work = 0;
         for request in requests {
             let is_misrouted = request.assumes_whole && !state.catalog.splits.is_empty();
             let mut rest = if is_misrouted { &[] } else { &request.ops.as_ref().unwrap_or(assembled)[..] };
-            let (quota, work) = (request.quota, Cell::new(0));
-            let mut writer = Writer { part: &part, state: &mut state, disk: &self.disk, now, quota, work };
-            let (mut outcomes, mut work) = (Vec::new(), 0);
-            while !rest.is_empty() && work < REQUEST_WORK {
+            let (quota, work, mut answer) = (request.quota, Cell::new(0), Answer::default());
+            let mut writer =
+                Writer { part: &part, state: &mut state, disk: &self.disk, now, quota, work, toil: 0 };
+            // A request that came in fragments is one op, and too long to send again.
+            while !rest.is_empty() && (turn_work < TURN_WORK || request.ops.is_none()) {
                 let (op, after) = postcard::take_from_bytes(rest).map_err(damaged)?;
-                outcomes.push(settle(writer.run(&op))?);
-                (rest, work) = (after, work + writer.work.take());
+                answer.outcomes.push(settle(writer.run(&op))?);
+                let work = writer.work.take() + std::mem::take(&mut writer.toil);
+                answer.toil += Duration::from_nanos(work as u64);
+                (rest, turn_work) = (after, turn_work + work);
             }
-            replies.push(outcomes);
+            replies.push(answer);
         }
         (state.catalog.applied, state.is_torn) = (index, false);
         part.summary.update(&state);

@@ -29,9 +29,9 @@ pub struct Tenant {
     id: u64,
     quota: Mutex<Option<Usage>>,
     readers: Arc<Semaphore>,
-    /// Long reads and large writes have one each, so that neither queues behind a flood of the other.
+    /// Long reads and long writes have one each, so that neither queues behind a flood of the other.
     long_reads: Arc<Pacer>,
-    large_writes: Pacer,
+    long_writes: Pacer,
 }
 
 /// The next ops of a queue, and where they go.
@@ -68,8 +68,8 @@ impl Run<'_> {
 
 impl Tenant {
     pub(crate) fn new(store: Arc<Store>, id: u64) -> Self {
-        let (quota, long_reads, large_writes) = Default::default();
-        Self { store, id, quota, readers: Arc::new(Semaphore::new(DISK_READERS)), long_reads, large_writes }
+        let (quota, long_reads, long_writes) = Default::default();
+        Self { store, id, quota, readers: Arc::new(Semaphore::new(DISK_READERS)), long_reads, long_writes }
     }
 
     /// Writes that would grow past it are refused. There is none at first.

@@ -11,7 +11,7 @@ use crate::machine::Quota;
 use crate::node::{Place, TURN_BYTES};
 use crate::part::BUFFER_BYTES;
 use crate::raft::Request;
-use crate::{Action, Command, Error, Op, Outcome, Reply, record};
+use crate::{Action, Command, Error, Op, Outcome, record};
 
 /// With the room that its estimate may lack, a request of several ops fits in a turn.
 const REQUEST_BYTES: usize = TURN_BYTES / 2;
@@ -29,6 +29,9 @@ impl Run<'_> {
         let outcomes = if bytes > REQUEST_BYTES {
             Box::pin(self.propose_large(part, bytes)).await
         } else {
+            if self.tenant.long_writes.is_in_debt() {
+                Box::pin(self.tenant.long_writes.turn(&self.node.activity, self.tenant.id)).await;
+            }
             let mut ops = Vec::with_capacity(bytes);
             self.queue.range(..count).for_each(|op| record::encode_into(op, &mut ops));
             self.propose(part, ops.into()).await
@@ -96,11 +99,13 @@ impl Run<'_> {
         let limit = *self.tenant.quota.lock();
         let quota = limit.map(|limit| Quota { limit, elsewhere: others.map(|other| other.usage()).sum() });
         let request = Request { tenant: self.tenant.id, quota, assumes_whole, ops: Some(ops) };
-        self.node.shards[part.shard as usize].propose(request).await
+        let answer = self.node.shards[part.shard as usize].propose(request).await?;
+        self.tenant.long_writes.charge(&self.node.activity, self.tenant.id, answer.toil);
+        Ok(answer.outcomes)
     }
 
     async fn propose_large(&self, part: usize, bytes: usize) -> Result<Vec<Outcome>, Error> {
-        let _turn = self.tenant.large_writes.turn(&self.node.activity, self.tenant.id).await;
+        let _turn = self.tenant.long_writes.turn(&self.node.activity, self.tenant.id).await;
         let op = self.queue[0].clone();
         let encode = move |_: &_| {
             let mut ops = Vec::with_capacity(bytes + TURN_BYTES);
@@ -122,7 +127,11 @@ impl Run<'_> {
         self.measure_request(0)?;
         let (ops, mut outcome) = (record::encode(op), Err(Error::Unavailable));
         for part in 0..self.placement.parts.len() {
-            let own = self.propose(part, ops.clone()).await?.pop().unwrap_or(Ok(Reply::Done));
+            let own = loop {
+                if let Some(own) = self.propose(part, ops.clone()).await?.pop() {
+                    break own;
+                }
+            };
             outcome = outcome.or(own);
         }
         self.finish(outcome);
