@@ -65,13 +65,17 @@ impl Refusal {
         Self { incident: Some(incident), ..self }
     }
 
-    pub fn packet(&self) -> ErrorPacket {
+    /// What the client reads.
+    pub fn text(&self) -> String {
         // The id comes first, since a message may end with a statement to copy.
-        let message = match self.incident {
+        match self.incident {
             Some(id) => format!("[incident {id}] {}", self.message),
             None => self.message.clone(),
-        };
-        ErrorPacket { code: self.code.number, sqlstate: *self.code.sqlstate, message: message.into() }
+        }
+    }
+
+    pub fn packet(&self) -> ErrorPacket {
+        ErrorPacket { code: self.code.number, sqlstate: *self.code.sqlstate, message: self.text().into() }
     }
 }
 

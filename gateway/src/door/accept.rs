@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fairgate_config::TenantPort;
 use tokio::io::AsyncWriteExt;
 
+use super::login::is_listed;
 use super::{Connection, Protocol};
 use crate::error;
 use crate::gateway::Gateway;
@@ -59,7 +60,7 @@ fn admit(
 async fn serve(mut pass: Pass, protocol: Protocol, own: Option<Arc<TenantPort>>, mut wire: Wire) {
     pass.client.attach().await;
     // Boxed, so that an open connection does not carry the memory that its handshake needed.
-    if Box::pin(greet(&mut pass, &mut wire, own.is_some())).await.is_none() {
+    if Box::pin(greet(&mut pass, &mut wire, own.as_deref())).await.is_none() {
         return;
     }
     let connection = Connection::new(pass, protocol, wire);
@@ -69,7 +70,7 @@ async fn serve(mut pass: Pass, protocol: Protocol, own: Option<Arc<TenantPort>>,
     }
 }
 
-async fn greet(pass: &mut Pass, wire: &mut Wire, is_own_port: bool) -> Option<()> {
+async fn greet(pass: &mut Pass, wire: &mut Wire, own: Option<&TenantPort>) -> Option<()> {
     see_through_proxy(pass, wire).await?;
     let gateway = &pass.gateway;
     let handshake = async {
@@ -86,7 +87,7 @@ async fn greet(pass: &mut Pass, wire: &mut Wire, is_own_port: bool) -> Option<()
             Stop::Closed
         })
     };
-    if !is_own_port {
+    if !own.is_some_and(|port| is_listed(port, pass.client.origin)) {
         return in_time(pass, handshake).await.ok();
     }
     // With no login to send, a pool of connections stays silent until it is needed.

@@ -1,7 +1,7 @@
 //! A client's socket and buffers, which never hold the shared thread for long or grow without a limit.
 
 use std::collections::VecDeque;
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
@@ -27,6 +27,8 @@ const TURN: usize = 64 << 10;
 const USUAL_READ: usize = 4 << 10;
 /// A larger buffer is let go when its client falls idle.
 const KEPT: usize = 16 << 10;
+/// How long a client may take over a long answer before its tenant is charged for that.
+const UNCHARGED: Duration = Duration::from_secs(1);
 /// All that a client may send before it has logged in.
 const BEFORE_LOGIN: usize = 8 << 10;
 
@@ -57,6 +59,9 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// The longest value that [`Self::put_shared`] copies.
+    pub const MAX_COPIED: usize = 16 << 10;
+
     pub(super) fn new(pass: Pass, protocol: Protocol, wire: Wire) -> Self {
         pass.client.set_idle(Pins::empty(), pass.gateway.settings.load().login_timeout, Instant::now());
         Self {
@@ -170,7 +175,7 @@ impl Connection {
 
     /// Appends `value` to the output. A large one is not copied.
     pub fn put_shared(&mut self, value: Bytes) {
-        if value.len() <= KEPT {
+        if value.len() <= Self::MAX_COPIED {
             self.output.extend_from_slice(&value);
         } else {
             self.shared_bytes += value.len();
@@ -185,19 +190,42 @@ impl Connection {
 
     /// Sends all that is queued. If that is much, other clients get a turn too.
     pub async fn flush(&mut self) -> Result<(), End> {
-        let is_much = self.should_flush();
+        // Boxed, so that an idle client does not carry its timer.
+        if self.should_flush() { Box::pin(self.send_much()).await } else { self.send_all().await }
+    }
+
+    /// A long answer that is not taken soon counts against its tenant's memory, or ends the connection.
+    async fn send_much(&mut self) -> Result<(), End> {
+        let (budget, bytes) = (self.budget().cloned(), self.output.len() + self.shared_bytes);
+        let overdraft = async {
+            let Some(budget) = budget.filter(|_| bytes > 2 * TURN) else { return pending().await };
+            tokio::time::sleep(UNCHARGED).await;
+            match budget.reserve(bytes, COMMAND_BYTES.max(bytes / 2 + 1)) {
+                Ok(_reservation) => pending().await,
+                Err(mut refusal) => budget.count_refusal(&mut refusal),
+            }
+        };
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.send_all() => outcome,
+            () = overdraft => Err(End(None)),
+        };
+        yield_now().await;
+        outcome
+    }
+
+    async fn send_all(&mut self) -> Result<(), End> {
         let (mut output, mut sent) = (std::mem::take(&mut self.output), 0);
-        while let Some((place, value)) = self.shared.pop_front() {
+        // Taken, so that nothing is left to send after a failure.
+        self.shared_bytes = 0;
+        for (place, value) in std::mem::take(&mut self.shared) {
             self.send(&output[sent..place]).await?;
             self.send(&value).await?;
             sent = place;
         }
         self.send(&output[sent..]).await?;
         output.clear();
-        (self.output, self.shared_bytes) = (output, 0);
-        if is_much {
-            yield_now().await;
-        }
+        self.output = output;
         Ok(())
     }
 

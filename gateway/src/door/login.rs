@@ -43,12 +43,11 @@ impl Connection {
     /// Lets in a client of a tenant's own port.
     pub fn enter(&mut self, port: &TenantPort) -> Result<(), Refusal> {
         let (origin, directory) = (self.client().origin, self.gateway().directory());
-        let is_listed = matches!(origin, Origin::Address(address) if port.networks.covers(address));
         let tenant = directory.tenants.get(&TenantId(port.tenant_id));
         let tenant =
             tenant.filter(|tenant| tenant.name == port.tenant && is_allowed_from(&tenant.limits, origin));
         let outcome = match tenant {
-            Some(tenant) if is_listed => self.take_seat(tenant.id, None),
+            Some(tenant) if is_listed(port, origin) => self.take_seat(tenant.id, None),
             _ => Err(error::ACCESS_DENIED
                 .with("This port is not open to this address, or its tenant and tenant_id name no tenant.")),
         };
@@ -156,6 +155,10 @@ async fn accepts(login: &Login, client: &Client, password: &[u8]) -> bool {
         mirror.key.get_or_init(|| Key::password(password));
     }
     is_right
+}
+
+pub(super) fn is_listed(port: &TenantPort, origin: Origin) -> bool {
+    matches!(origin, Origin::Address(address) if port.networks.covers(address))
 }
 
 fn denial() -> Refusal {

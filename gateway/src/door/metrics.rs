@@ -32,7 +32,7 @@ impl Gateway {
             }
             let cache = budget.cache.statistics(fairgate_kvdb::now());
             // Most tenants never use the cache.
-            if cache.writes + cache.gets.misses == 0 {
+            if cache.entries + cache.writes + cache.gets.misses == 0 {
                 continue;
             }
             for (gauge, value) in gauges.iter().zip([cache.bytes, cache.limit, cache.entries]) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -20,6 +21,7 @@ pub struct Cache {
     state: Mutex<State>,
     /// The shelf's, as the pool knows it.
     bytes: AtomicU64,
+    created: Instant,
 }
 
 #[derive(Default)]
@@ -41,6 +43,7 @@ impl Cache {
             pool,
             state: Mutex::new(State { statistics, first_count, ..State::default() }),
             bytes: 0.into(),
+            created: Instant::now(),
         }
     }
 
@@ -152,6 +155,15 @@ impl Cache {
             entries: shelf.entries,
             ..*statistics
         })
+    }
+
+    pub fn reset_statistics(&self) {
+        let statistics = &mut self.state.lock().statistics;
+        *statistics = Statistics { limit: statistics.limit, ..Statistics::default() };
+    }
+
+    pub fn age(&self) -> Duration {
+        self.created.elapsed()
     }
 
     /// A lower one takes effect through [`CachePool::tidy`].
