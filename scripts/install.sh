@@ -54,6 +54,10 @@ need_for() {
         need python3-django /usr/bin/python3 -c 'import django'
         need python3-mysqldb /usr/bin/python3 -c 'import MySQLdb'
         need curl has curl
+        need memcached has memcached
+        need libmemcached-tools has memccapable
+        need php-memcached php -r 'exit(extension_loaded("memcached") ? 0 : 1);'
+        need libsasl2-modules compgen -G '/usr/lib*/*/sasl2/libplain.so*'
         ;;
     mysql) from_conda_forge mysql-server=8.4 mysqld MYSQL_PREFIX ;;
     bench)
@@ -94,7 +98,7 @@ as_root() {
 # nor enabled for the next boot. One that was there before is left alone.
 install_without_services() {
     local policy=/usr/sbin/policy-rc.d new_services=() service
-    for service in apache2 haproxy mariadb; do
+    for service in apache2 haproxy mariadb memcached; do
         [[ -e /lib/systemd/system/$service.service ]] || new_services+=("$service")
     done
     if [[ ! -e $policy ]]; then

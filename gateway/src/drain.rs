@@ -10,7 +10,7 @@ use crate::mysql::client::Signal;
 /// A web request that has just connected is between two statements most of the time, and ends by itself.
 const REQUEST_GRACE: Duration = Duration::from_secs(1);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
-/// For a Redis or memcached command that is half sent, or a MULTI. A successor's clients wait meanwhile.
+/// In a takeover, for a MULTI or a command that is half sent. The successor's clients wait meanwhile.
 const COMMAND_GRACE: Duration = Duration::from_secs(1);
 pub const POLL: Duration = Duration::from_millis(20);
 
@@ -32,7 +32,10 @@ impl Gateway {
 
     /// Closes Redis and memcached connections between commands.
     pub async fn drain_doors(&self) {
-        let timeout = self.settings.load().drain_timeout.min(REQUEST_GRACE + COMMAND_GRACE);
+        self.close_doors(self.settings.load().drain_timeout).await;
+    }
+
+    async fn close_doors(&self, timeout: Duration) {
         let send = |signal| self.for_each_door_client(|client| client.signal(signal));
         see_off(timeout, || self.door_client_count(), send).await;
     }
@@ -40,7 +43,7 @@ impl Gateway {
     /// Closes the store for a successor, which waits for it. Open MySQL transactions do not hold that up.
     pub async fn release_store(&self) {
         let started = Instant::now();
-        self.drain_doors().await;
+        self.close_doors(self.settings.load().drain_timeout.min(REQUEST_GRACE + COMMAND_GRACE)).await;
         // Until the request grace is over and they are closed, MySQL clients may use it too.
         while self.doorway.count() > 0 && started.elapsed() < REQUEST_GRACE + 5 * POLL {
             tokio::time::sleep(POLL).await;

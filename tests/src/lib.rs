@@ -10,6 +10,7 @@ mod environment;
 mod front;
 mod gateway;
 mod inspect;
+pub mod memcached;
 mod process;
 pub mod resp;
 mod server;

@@ -49,14 +49,19 @@ impl Dialect for Text {
                     // A key may be called `noreply` too.
                     let is_keyed = !matches!(name, b"flush_all" | b"verbosity");
                     let options = &words[if is_keyed { least } else { 0 }..];
-                    manner.is_quiet = name != b"stats" && options.last() == Some(&&b"noreply"[..]);
+                    manner.is_quiet =
+                        !matches!(name, b"stats" | b"version") && options.last() == Some(&&b"noreply"[..]);
                     let words = &words[..words.len() - usize::from(manner.is_quiet)];
                     match storage_mode(name) {
                         Some(mode) => storage(mode, name == b"cas", words, input, &mut length)?,
                         None => other(name, words, &mut length),
                     }
                 }
-                _ => Err(Fault::UnknownCommand),
+                _ => {
+                    let data = storage_mode(name).and(words.get(3)).and_then(|word| data_length(word));
+                    length += data.map_or(0, |bytes| bytes + CRLF.len());
+                    Err(Fault::UnknownCommand)
+                }
             }
         };
         Ok((Request { command: command.unwrap_or_else(Command::Invalid), manner }, length))
@@ -133,8 +138,7 @@ fn required_arguments(name: &[u8]) -> Option<(usize, usize)> {
         b"flush_all" => (0, 2),
         b"verbosity" => (1, 2),
         b"stats" => (0, 1),
-        b"version" | b"quit" => (0, 0),
-        b"mg" | b"ms" | b"md" | b"ma" | b"mn" | b"me" => (0, MAX_ARGUMENTS),
+        b"version" | b"quit" | b"mg" | b"ms" | b"md" | b"ma" | b"mn" | b"me" => (0, MAX_ARGUMENTS),
         _ => return None,
     })
 }

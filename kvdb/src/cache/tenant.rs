@@ -117,6 +117,8 @@ impl Cache {
                 Step::Up(_) => state.statistics.increments.count(old.is_some()),
                 Step::Down(_) => state.statistics.decrements.count(old.is_some()),
             }
+            // memcached refuses an empty value before it looks at the token.
+            let cas = cas.filter(|_| old.as_ref().is_some_and(|old| !old.value().is_empty()));
             let old = check_token(old, cas)?;
             let number = parse_number(old.value()).ok_or(CacheError::NotANumber)?;
             let number = match step {

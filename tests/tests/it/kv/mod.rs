@@ -1,1 +1,3 @@
 //! The key-value store, through each of its faces.
+
+mod memcached;
