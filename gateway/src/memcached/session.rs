@@ -110,7 +110,7 @@ async fn run_batch<D: Dialect>(
     if requests.is_empty() {
         return Ok((length, need));
     }
-    let (cut, now) = (connection.admit(requests.len()).err(), fairgate_kvdb::now());
+    let (cut, mut now) = (connection.admit(requests.len()).err(), fairgate_kvdb::now());
     for (index, request) in requests.iter().enumerate() {
         match (request.command, &budget, &cut) {
             (Command::Invalid(fault @ Fault::Fatal(_)), ..) => {
@@ -126,12 +126,13 @@ async fn run_batch<D: Dialect>(
             }
             (Command::LogIn { .. }, ..) | (_, None, _) => Box::pin(greet::<D>(connection, *request)).await,
             (Command::Get { keys, touch }, Some(budget), _) => {
-                get::<D>(connection, budget, request, keys, touch, now).await?
+                get::<D>(connection, budget, request, keys, touch, &mut now).await?
             }
             (_, Some(budget), _) => run_one::<D>(connection, budget, request, now),
         }
         if connection.should_flush() {
             connection.flush().await?;
+            now = fairgate_kvdb::now();
         }
     }
     Ok((length, need))
@@ -167,16 +168,17 @@ async fn get<D: Dialect>(
     request: &Request<'_>,
     keys: Keys<'_>,
     touch: Option<Exptime>,
-    now: u64,
+    now: &mut u64,
 ) -> Result<(), End> {
     for (count, key) in (1..).zip(keys.iter()) {
         let entry = match touch {
-            Some(exptime) => budget.cache.touch(key, exptime.moment(now), now),
-            None => budget.cache.get(key, now),
+            Some(exptime) => budget.cache.touch(key, exptime.moment(*now), *now),
+            None => budget.cache.get(key, *now),
         };
         D::write(request, entry.as_ref().map_or(Answer::Miss(key), Answer::Hit), connection);
         if connection.should_flush() {
             connection.flush().await?;
+            *now = fairgate_kvdb::now();
         } else if count % TURN == 0 {
             yield_now().await;
         }

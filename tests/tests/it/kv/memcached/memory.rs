@@ -92,6 +92,16 @@ fn at_a_full_port_the_longest_idle_client_of_the_tenant_with_most_gives_way() {
 }
 
 #[test]
+fn answers_that_are_not_read_count_against_their_tenants_memory() {
+    let (stack, mut client) = shop("mysql.stall_timeout = '10m'");
+    client.say(&set("k", &"v".repeat(4 << 20)));
+    let mut readers: Vec<_> = (0..70).map(|_| text(&stack, "shop")).collect();
+    readers.iter_mut().for_each(|reader| reader.send("get k k k k k k k k\r\n"));
+    eventually("some are closed", || client.statistic("curr_connections") <= 65);
+    assert_has(&stack.gateway.metrics(), "code=\"13018\",tenant=\"shop\"");
+}
+
+#[test]
 fn unfinished_values_fill_only_their_own_tenants_memory_and_free_it() {
     let (stack, mut client) = shop("");
     stack.gateway.create_tenant("blog");
