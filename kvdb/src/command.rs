@@ -52,6 +52,8 @@ pub enum Command {
     /// Only the store sends these.
     #[doc(hidden)]
     Chore(Box<Chore>),
+    /// `Count` of the members of the new board.
+    Combine(Box<Combine>),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -118,6 +120,30 @@ pub enum Action {
     /// From now on the board keeps only this many of its highest members; 0 lifts the cap.
     /// `Count(1)`, or `Count(0)` if there is no such board.
     Cap(u64),
+}
+
+/// Puts the union or the intersection of boards in the place of whatever `to` holds.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Combine {
+    pub to: Bytes,
+    /// Each with the factor for its scores.
+    pub sources: Vec<(Bytes, Score)>,
+    pub intersects: bool,
+    pub aggregate: Aggregate,
+}
+
+/// What becomes of the scores of a member that is on several boards.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Aggregate {
+    Sum,
+    Min,
+    Max,
+}
+
+impl Combine {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &Bytes> {
+        self.sources.iter().map(|(key, _)| key).chain([&self.to])
+    }
 }
 
 /// The store's own upkeep.
@@ -267,7 +293,11 @@ impl Command {
             Self::Key(_, action) => action.writes(),
             Self::Atomic { ops, .. } => ops.iter().any(|op| op.command.writes()),
             Self::Scan(_) | Self::Lookup(_) | Self::Size => false,
-            Self::SetMany { .. } | Self::Rename { .. } | Self::Flush { .. } | Self::Chore(_) => true,
+            Self::SetMany { .. }
+            | Self::Rename { .. }
+            | Self::Flush { .. }
+            | Self::Chore(_)
+            | Self::Combine(_) => true,
         }
     }
 }

@@ -30,11 +30,12 @@ mod tenant;
 mod usage;
 
 pub use command::{
-    Action, Command, Condition, Expiry, Guard, IndexRange, Lookup, Op, Order, Scan, Span, When,
+    Action, Aggregate, Combine, Command, Condition, Expiry, Guard, IndexRange, Lookup, Op, Order, Scan, Span,
+    When,
 };
 pub use error::Error;
 pub use json_path::JsonPath;
-pub use number::{leading_number, parse_integer};
+pub use number::{check_decimal, leading_number, parse_integer};
 pub use part::Index;
 pub use reply::{Item, Kind, Outcome, Page, Reply};
 pub use score::Score;

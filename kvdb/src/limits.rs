@@ -9,6 +9,8 @@ pub const COMMAND_BYTES: usize = 64 << 20;
 pub const REPLY_BYTES: usize = 256 << 20;
 pub const DATABASES: u8 = 16;
 pub const BOARD_MEMBERS: u64 = 10_000_000;
+/// On all boards of one union or intersection, which holds up its shard meanwhile.
+pub const COMBINED_MEMBERS: u64 = 200_000;
 pub const INDEXES: usize = 8;
 pub const INDEX_NAME_BYTES: usize = 64;
 /// How much of a text an index orders by. Look-ups still compare all of it.

@@ -67,6 +67,7 @@ impl Op {
                 pairs.iter().map(|(name, text)| Ok(key(name)? + value(text)?)).sum()
             }
             Command::Rename { from, to, .. } => Ok(key(from)? + key(to)?),
+            Command::Combine(combine) => combine.keys().map(|name| Ok(ELEMENT_BYTES + key(name)?)).sum(),
             Command::Atomic { .. } if depth == MAX_NESTING => {
                 Err(Error::TooLarge { what: "a transaction", limit: MAX_NESTING as u64, unit: "levels" })
             }
@@ -108,6 +109,7 @@ impl Op {
         match &self.command {
             Command::Key(key, _) => visit(Some(key)),
             Command::SetMany { pairs, .. } => pairs.iter().for_each(|(key, _)| visit(Some(key))),
+            Command::Combine(combine) => combine.keys().for_each(|key| visit(Some(key))),
             Command::Rename { from, to, .. } => [from, to].into_iter().for_each(|key| visit(Some(key))),
             Command::Atomic { guards, ops } => {
                 guards.iter().for_each(|guard| visit(Some(&guard.key)));
@@ -145,7 +147,7 @@ impl Op {
                     | Action::Add { .. }
                     | Action::IncrementScore { .. }
             ),
-            Command::SetMany { .. } => true,
+            Command::SetMany { .. } | Command::Combine(_) => true,
             Command::Chore(chore) => matches!(**chore, Chore::CreateIndex { .. } | Chore::FillIndex { .. }),
             _ => false,
         })

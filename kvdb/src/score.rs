@@ -40,6 +40,15 @@ impl Score {
         }
     }
 
+    pub(crate) fn times(self, other: Self) -> Result<Self, Error> {
+        match (self, other) {
+            (Self::Integer(a), Self::Integer(b)) => {
+                a.checked_mul(b).map(Self::Integer).ok_or(Error::Overflow)
+            }
+            _ => Self::from_float(self.to_float() * other.to_float()).ok_or(Error::Undefined),
+        }
+    }
+
     pub fn plus(self, other: Self) -> Result<Self, Error> {
         match (self, other) {
             (Self::Integer(a), Self::Integer(b)) => {

@@ -87,6 +87,7 @@ pub struct Budget {
 
     /// Its part of the key-value store.
     pub kv: Arc<fairgate_kvdb::Tenant>,
+    pub redis_cursors: Mutex<crate::redis::Cursors>,
     pub cache: Arc<Cache>,
 
     pub statistics: Statistics,
@@ -150,6 +151,7 @@ impl Budget {
             shapes: TenantCache::default(),
             memo: TenantCache::default(),
             gathering: Gathering::default(),
+            redis_cursors: Mutex::default(),
             statistics: Statistics::default(),
             incidents: Mutex::default(),
             metrics,

@@ -1,8 +1,24 @@
-//! The Redis protocol.
+//! The Redis protocol, RESP2 and RESP3, in front of the key-value store.
+//!
+//! `parse` finds commands, `table` says what each is, `commands` translates it for the store, and `render` words
+//! the outcome. `session` keeps a connection's state with no I/O, and `serve` drives it.
+//!
+//! There are no lists, sets, streams, pub/sub or Lua, and nothing blocks.
 
-use crate::door::Connection;
+mod arguments;
+mod catalog;
+mod commands;
+mod cursors;
+mod encode;
+mod fault;
+mod glob;
+mod inline;
+mod parse;
+mod render;
+mod serve;
+mod session;
+mod table;
+mod transaction;
 
-pub async fn serve(mut connection: Connection) {
-    connection.output.extend(b"-ERR this build does not speak the Redis protocol\r\n");
-    _ = connection.flush().await;
-}
+pub use cursors::Cursors;
+pub use serve::serve;

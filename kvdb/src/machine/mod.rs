@@ -3,6 +3,7 @@
 //! A write checks all that could refuse it before it changes anything.
 
 mod boards;
+mod combine;
 mod hashes;
 mod indexes;
 mod reader;

@@ -51,9 +51,11 @@ impl Reader<'_> {
             Command::Scan(scan) => self.scan(op.db, scan).map(Reply::Page),
             Command::Lookup(lookup) => self.look_up(lookup).map(Reply::Page),
             Command::Size => Ok(Reply::Count(self.catalog().database(op.db).keys)),
-            Command::SetMany { .. } | Command::Rename { .. } | Command::Flush { .. } | Command::Chore(_) => {
-                Err(Error::Unavailable.into())
-            }
+            Command::SetMany { .. }
+            | Command::Rename { .. }
+            | Command::Flush { .. }
+            | Command::Chore(_)
+            | Command::Combine(_) => Err(Error::Unavailable.into()),
         }
     }
 

@@ -73,6 +73,7 @@ impl Writer<'_> {
             Command::Key(key, action) if action.writes() => self.act(op.db, key, action),
             Command::SetMany { pairs, only_new } => self.set_many(op.db, pairs, *only_new),
             Command::Rename { from, to, replace } => self.rename(op.db, from, to, *replace),
+            Command::Combine(combine) => self.combine(op.db, combine),
             Command::Atomic { guards, ops } => {
                 if !self.reader().hold(guards)? {
                     return Ok(Reply::Nil);
