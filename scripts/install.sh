@@ -54,6 +54,7 @@ need_for() {
         need python3-django /usr/bin/python3 -c 'import django'
         need python3-mysqldb /usr/bin/python3 -c 'import MySQLdb'
         need curl has curl
+        need redis-tools has redis-cli
         need memcached has memcached
         need libmemcached-tools has memccapable
         need php-memcached php -r 'exit(extension_loaded("memcached") ? 0 : 1);'

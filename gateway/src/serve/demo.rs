@@ -89,11 +89,7 @@ impl Demo {
         let memcached = endpoints.memcached.map(|at| {
             let login = format!("{NAME} {password}");
             let lines = format!(r"set login 0 0 {}\r\n{login}\r\nstats\r\nquit\r\n", login.len());
-            format!(
-                "  # The cache, in memcached's protocol.\n  printf '{lines}' | nc {} {}\n\n",
-                at.ip(),
-                at.port()
-            )
+            format!("  # The cache, in memcached's protocol.\n  printf '{lines}' | curl -s telnet://{at}\n\n")
         });
         let stores = redis.unwrap_or_default() + &memcached.unwrap_or_default();
         let text = format!(

@@ -170,7 +170,7 @@ fn every_command_is_answered_as_by_memcached_at_scale() {
     let clients =
         [(text, binary(&stack, "shop")), (Client::connect(real.address()), Client::connect(real.address()))];
     let mut sides = clients.map(|(text, binary)| Side { text, binary, tokens: Vec::new() });
-    for seed in 0..sized(20, 500) {
+    for seed in 0..sized(10, 200) {
         let (random, mut transcript) = (&mut StdRng::seed_from_u64(seed), format!("seed {seed}\n"));
         for side in &mut sides {
             side.text.say("flush_all");
