@@ -55,6 +55,13 @@ need_for() {
         need python3-mysqldb /usr/bin/python3 -c 'import MySQLdb'
         need curl has curl
         need redis-tools has redis-cli
+        need redis-server has redis-server
+        need php-redis php -r 'exit(extension_loaded("redis") ? 0 : 1);'
+        need php-predis test -d /usr/share/php/Predis
+        need php-symfony-cache test -d /usr/share/php/Symfony/Component/Cache
+        need php-illuminate-cache test -d /usr/share/php/Illuminate/Cache
+        need php-illuminate-redis test -d /usr/share/php/Illuminate/Redis
+        need python3-django-redis test -d /usr/lib/python3/dist-packages/django_redis
         need memcached has memcached
         need libmemcached-tools has memccapable
         need php-memcached php -r 'exit(extension_loaded("memcached") ? 0 : 1);'

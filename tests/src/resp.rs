@@ -7,6 +7,9 @@ use std::time::Duration;
 
 use crate::{PATIENCE, Process, Scratch, eventually, free_address, program};
 
+/// A socket takes this much without waiting for its peer.
+const SURELY_BUFFERED: usize = 16 << 10;
+
 /// A reply. It is shown on one line: `OK`, `(error) ERR ...`, `7`, `"text\xff"`, `nil`, `[1, "a"]`, `{"a": 1}`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Value {
@@ -200,10 +203,14 @@ impl Client {
     pub fn pipeline<A: AsRef<[u8]>>(&mut self, commands: impl IntoIterator<Item = Vec<A>>) -> Vec<Value> {
         let mut request = Vec::new();
         let count = commands.into_iter().map(|command| encode(&mut request, &command)).count();
-        let mut writer = self.stream.get_ref().try_clone().expect("a second handle to the socket");
-        // A server may stop reading until its replies are taken.
         let replies = std::thread::scope(|scope| {
-            scope.spawn(move || writer.write_all(&request));
+            if request.len() <= SURELY_BUFFERED {
+                self.send(&request)?;
+            } else {
+                // A server may stop reading until its replies are taken.
+                let mut writer = self.stream.get_ref().try_clone()?;
+                scope.spawn(move || writer.write_all(&request));
+            }
             (0..count).map(|_| self.receive()).collect::<io::Result<_>>()
         });
         replies.expect("a reply to each command")

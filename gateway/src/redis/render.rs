@@ -73,6 +73,22 @@ pub fn type_name(kind: Kind) -> &'static str {
     }
 }
 
+/// About how much work it is to write these: one for each value. An entry of a page may be matched to a pattern too.
+pub fn elements(outcomes: &[Outcome]) -> usize {
+    const PAGE_ENTRY: usize = 8;
+    let of_reply = |reply: &Reply| match reply {
+        Reply::Values(values) => values.len(),
+        Reply::Scores(scores) => scores.len(),
+        Reply::Members { members, .. } => members.len(),
+        Reply::Fields(page) => PAGE_ENTRY * page.entries.len(),
+        Reply::MemberPage(page) => PAGE_ENTRY * page.entries.len(),
+        Reply::Page(page) => PAGE_ENTRY * page.entries.len(),
+        Reply::Each(outcomes) => elements(outcomes),
+        _ => 1,
+    };
+    outcomes.iter().flatten().map(of_reply).sum()
+}
+
 impl Form {
     #[inline]
     pub fn render(&self, outcome: Outcome, local: &mut Local) -> Answer {

@@ -1,20 +1,22 @@
 //! Serves one client: the commands that have arrived are run as a batch, so their writes share a flush to disk.
 
 use fairgate_kvdb::Outcome;
-use tokio::task::yield_now;
+use tokio::task::{spawn_blocking, yield_now};
 
 use super::commands::server::Greeting;
 use super::commands::{scans, scripts};
 use super::encode::Encoder;
 use super::fault::{Fault, UNEXPECTED};
 use super::parse::{Parsed, Parser};
-use super::render::Answer;
-use super::session::{Due, Pause, Session};
+use super::render::{Answer, elements};
+use super::session::{Pause, Session};
 use crate::door::{Connection, End};
 
 const BATCH_COMMANDS: usize = 512;
 /// A connection keeps room for a batch of this many.
 const KEPT_COMMANDS: usize = 64;
+/// Replies with more elements are written on another thread, since all tenants share this one.
+const ELEMENTS_IN_TURN: usize = 2000;
 
 struct Server {
     connection: Connection,
@@ -27,41 +29,82 @@ pub async fn serve(connection: Connection) {
     let mut server =
         Server { connection, parser: Parser::default(), session: Session::default(), outcomes: Vec::new() };
     server.session.client.id = server.connection.client().id;
-    if let Err(End(Some(refusal))) = server.run().await {
+    let mut slot = Some(Box::new(server));
+    let ending = run(&mut slot).await;
+    let Some(mut server) = slot else { return };
+    if let Err(End(Some(refusal))) = ending {
         server.encoder().error(&refusal.into());
     }
     _ = server.connection.flush().await;
 }
 
+/// Empty while the server is on another thread, and for good if it panicked there.
+type Slot = Option<Box<Server>>;
+
+fn held(slot: &mut Slot) -> Result<&mut Server, End> {
+    slot.as_deref_mut().ok_or(End(None))
+}
+
+async fn run(slot: &mut Slot) -> Result<(), End> {
+    let mut server = held(slot)?;
+    loop {
+        server.connection.is_in_transaction = server.session.is_in_transaction();
+        server.connection.fill().await?;
+        loop {
+            let pause = server.take_batch();
+            let is_full = server.session.due.len() >= BATCH_COMMANDS;
+            settle(slot).await?;
+            server = held(slot)?;
+            match pause {
+                None if !is_full => break,
+                None | Some(Pause::ForOutcomes) => {}
+                Some(Pause::Close) => return Ok(()),
+                // Boxed, so that an open connection does not carry the memory that these need.
+                Some(errand) => Box::pin(server.run_alone(errand)).await?,
+            }
+            if !server.connection.input.is_empty() {
+                yield_now().await;
+            }
+        }
+        server.connection.flush().await?;
+        server.session.ops.shrink_to(KEPT_COMMANDS);
+        server.session.due.shrink_to(KEPT_COMMANDS);
+        server.outcomes.shrink_to(KEPT_COMMANDS);
+    }
+}
+
+/// Runs the batch and writes every reply that is due.
+async fn settle(slot: &mut Slot) -> Result<(), End> {
+    let mut server = held(slot)?;
+    if let weight @ 1.. = server.session.weight()
+        && let Err(cut) = server.connection.admit(weight)
+    {
+        server.session.cut(cut.admitted, &cut.refusal.into());
+    }
+    while !server.session.due.is_empty() {
+        let Server { session, outcomes, .. } = server;
+        if let Some(budget) = session.budget.as_ref().filter(|_| !session.ops.is_empty()) {
+            budget.kv.run_some(&mut session.ops, outcomes).await;
+        }
+        if elements(&server.outcomes) <= ELEMENTS_IN_TURN {
+            server.answer();
+        } else {
+            let mut moved = slot.take();
+            let answer = move || {
+                moved.as_mut()?.answer();
+                moved
+            };
+            *slot = spawn_blocking(answer).await.ok().flatten();
+            server = held(slot)?;
+        }
+        server.flush_if_full().await?;
+    }
+    Ok(())
+}
+
 impl Server {
     fn encoder(&mut self) -> Encoder<'_> {
         Encoder { connection: &mut self.connection, is_resp3: self.session.client.is_resp3 }
-    }
-
-    async fn run(&mut self) -> Result<(), End> {
-        loop {
-            self.connection.is_in_transaction = self.session.is_in_transaction();
-            self.connection.fill().await?;
-            loop {
-                let pause = self.take_batch();
-                let is_full = self.session.due.len() >= BATCH_COMMANDS;
-                self.settle().await?;
-                match pause {
-                    None if !is_full => break,
-                    None | Some(Pause::ForOutcomes) => {}
-                    Some(Pause::Close) => return Ok(()),
-                    // Boxed, so that an open connection does not carry the memory that these need.
-                    Some(errand) => Box::pin(self.run_alone(errand)).await?,
-                }
-                if !self.connection.input.is_empty() {
-                    yield_now().await;
-                }
-            }
-            self.connection.flush().await?;
-            self.session.ops.shrink_to(KEPT_COMMANDS);
-            self.session.due.shrink_to(KEPT_COMMANDS);
-            self.outcomes.shrink_to(KEPT_COMMANDS);
-        }
     }
 
     fn take_batch(&mut self) -> Option<Pause> {
@@ -81,26 +124,15 @@ impl Server {
         pause
     }
 
-    /// Runs the batch and writes every reply that is due.
-    async fn settle(&mut self) -> Result<(), End> {
+    /// Writes the replies that the outcomes so far allow.
+    fn answer(&mut self) {
         let Self { connection, session, outcomes, .. } = self;
-        if let weight @ 1.. = session.weight()
-            && let Err(cut) = connection.admit(weight)
-        {
-            session.cut(cut.admitted, &cut.refusal.into());
-        }
-        while !session.due.is_empty() {
-            if let Some(budget) = session.budget.as_ref().filter(|_| !session.ops.is_empty()) {
-                budget.kv.run_some(&mut session.ops, outcomes).await;
-            }
-            let mut outcomes = outcomes.drain(..);
-            while session.answer(&mut outcomes, Encoder { connection, is_resp3: session.client.is_resp3 }) {
-                if connection.should_flush() {
-                    connection.flush().await?;
-                }
-            }
-        }
-        Ok(())
+        let mut outcomes = outcomes.drain(..);
+        while session.answer(&mut outcomes, Encoder { connection, is_resp3: session.client.is_resp3 }) {}
+    }
+
+    async fn flush_if_full(&mut self) -> Result<(), End> {
+        if self.connection.should_flush() { self.connection.flush().await } else { Ok(()) }
     }
 
     async fn run_alone(&mut self, errand: Pause) -> Result<(), End> {
@@ -108,9 +140,10 @@ impl Server {
             Pause::Greet(greeting) => self.greet(greeting).await,
             errand => self.run_steps(errand).await,
         };
-        self.session.due.extend(answer.err().map(Due::Failed));
-        self.settle().await?;
-        if self.connection.should_flush() { self.connection.flush().await } else { Ok(()) }
+        if let Err(fault) = answer {
+            self.encoder().error(&fault);
+        }
+        self.flush_if_full().await
     }
 
     /// A command that takes the store several steps.

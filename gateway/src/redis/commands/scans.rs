@@ -4,6 +4,7 @@ use bytes::Bytes;
 use fairgate_kvdb::limits::COMMAND_BYTES;
 use fairgate_kvdb::{Action, Command, Kind, Op, Page, Reply, Scan, Tenant};
 use parking_lot::Mutex;
+use tokio::task::yield_now;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Call, Translation};
@@ -131,7 +132,11 @@ pub async fn keys(store: &Tenant, db: u8, glob: &Glob, out: &mut Encoder<'_>) ->
         after = page.resume;
         if after.is_none() {
             out.array(found.len());
-            found.iter().for_each(|key| out.bulk(key));
+            let mut found = found.into_iter();
+            while found.len() > 0 {
+                found.by_ref().take(PAGE_ENTRIES as usize).for_each(|key| out.bulk(key));
+                yield_now().await;
+            }
             return Ok(());
         }
     }

@@ -83,4 +83,6 @@ fn ranks_are_right_on_a_board_at_scale() {
         half + 1
     );
     check(&mut client, &transcript);
+    let all = client.run("ZRANGE lb 0 -1");
+    assert!(all.items().iter().map(|member| member.text()).eq((1..=size).map(|n| format!("m{n}"))));
 }

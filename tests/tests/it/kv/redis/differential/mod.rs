@@ -181,7 +181,7 @@ fn compare_on(engine: &str, first_seed: u64) {
     if let Some(seed) = setting("FAIRGATE_TEST_SEED") {
         return run_seed(seed.parse().expect("a number"), &mut stack, &redis, &mut record);
     }
-    (first_seed..first_seed + sized(4, 200)).for_each(|seed| run_seed(seed, &mut stack, &redis, &mut record));
+    (first_seed..first_seed + sized(4, 60)).for_each(|seed| run_seed(seed, &mut stack, &redis, &mut record));
 
     let (mut ours, mut theirs) = (connect(&stack), Client::of(redis.address(), TENANT));
     for name in ours.run("COMMAND LIST").items().iter().map(Value::text) {

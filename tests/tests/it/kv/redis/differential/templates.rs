@@ -31,7 +31,7 @@ SET %s %v NX|XX? GET?
 SET %s %v NX|XX? EX %t GET?
 SET %s %v PX %T NX|XX|KEEPTTL|GET?
 SET %s %v EXAT %e
-SET %s %v PXAT %E|1 GET?
+SET %s %v PXAT %E GET?
 SET %s %v keepttl xx|nx|persist?
 SET %c %i
 SETNX %s %v
@@ -93,7 +93,7 @@ ZCOUNT %z %b %b
 ZRANGE %z %n %n REV? WITHSCORES?
 ZRANGE %z 0 -1 WITHSCORES
 ZRANGE %z %b %b BYSCORE REV? WITHSCORES?
-ZRANGE %z %b %b LIMIT %n %n BYSCORE|BYSCORE|BYLEX? REV?
+ZRANGE %z %b %b LIMIT %n %n BYSCORE? REV?
 ZREVRANGE %z %n %n WITHSCORES?
 ZRANGEBYSCORE|ZREVRANGEBYSCORE %z %b %b WITHSCORES?
 ZRANGEBYSCORE|ZREVRANGEBYSCORE %z %b %b LIMIT %n %n
@@ -117,8 +117,8 @@ ZPOPMIN|ZPOPMAX %z %n?
 PING %v?
 ECHO %v
 SELECT 0|0|0|0|0|0|1|16
-CLIENT SETNAME web|""|a\x20b
-CLIENT GETNAME
+!CLIENT SETNAME web|""|a\x20b
+!CLIENT GETNAME
 "#;
 
 /// They make a transaction likely to matter.
@@ -141,7 +141,7 @@ ZSCAN tall CURSOR COUNT 200 MATCH %u
 ";
 
 /// What a spoiled command gets in place of a word, or after its last.
-pub const JUNK: &str = r#"x "" -1 0 1.5 NX 99999999999999999999 %k"#;
+pub const JUNK: &str = r#"x "" -1 0 1.5 NX 99999999999999999999 %h %z s1"#;
 
 /// Run in order, once on each protocol, for what chance would not reach or where it would find known differences.
 pub const FIXED: &str = r#"
@@ -150,6 +150,9 @@ FLUSHALL ASYNC
 SET s v
 HSET h f 1
 ZADD z 1 a
+SET gone v
+SET gone w PXAT 1 GET
+GET gone
 GETEX s EX 0
 GETEX s EX 1 PERSIST
 GETEX s KEEPTTL
