@@ -45,7 +45,7 @@ impl<'a> Oversight<'a> {
     }
 
     fn writes(&self) -> bool {
-        self.statement.shape.kind != Kind::Select || self.clearance.standing.runs_code
+        self.statement.shape.kind != Kind::Select || !self.is_plain()
     }
 
     /// One statement that runs no stored code.

@@ -61,6 +61,16 @@ fn stored_code_that_shrugs_off_a_kill_loses_its_connection() {
 }
 
 #[test]
+fn a_stopped_script_that_begins_with_a_read_may_have_written() {
+    let shop = shop_with(&["runaway_time=300ms"]);
+    let mut client = shop.login.with(Capability::CLIENT_MULTI_STATEMENTS).connect();
+    let error = client.error(format!("SELECT 1; DELETE FROM t WHERE id = 1; SELECT {ENDLESS} FROM t"));
+    assert_refusal(&error, 13019);
+    assert!(error.message.contains("may have been carried out"), "{error:?}");
+    assert_eq!(shop.root().number("SELECT COUNT(*) FROM t"), 2);
+}
+
+#[test]
 fn one_runaway_value_does_not_condemn_a_statement_that_usually_runs_well() {
     let shop = shop_with(&["runaway_time=300ms"]);
     let (mut client, sql) =
