@@ -120,6 +120,11 @@ pub enum Action {
     /// From now on the board keeps only this many of its highest members; 0 lifts the cap.
     /// `Count(1)`, or `Count(0)` if there is no such board.
     Cap(u64),
+
+    /// As `Increment`, but `Nil` if there is no item.
+    IncrementPresent(i64),
+    /// Compare-and-set for a member, which `None` removes. `Count(1)`, or `Count(0)` if its score is not `from`.
+    Rescore { member: Bytes, from: Score, to: Option<Score> },
 }
 
 /// Puts the union or the intersection of boards in the place of whatever `to` holds.
@@ -328,6 +333,7 @@ impl Action {
             | Self::Take
             | Self::GetAndExpire(_)
             | Self::Increment(_)
+            | Self::IncrementPresent(_)
             | Self::IncrementDecimal(_)
             | Self::Append(_)
             | Self::Overwrite { .. } => Kind::Text,
@@ -344,6 +350,7 @@ impl Action {
             | Self::MemberPage { .. }
             | Self::Add { .. }
             | Self::IncrementScore { .. }
+            | Self::Rescore { .. }
             | Self::Remove(_)
             | Self::RemoveRange(_)
             | Self::Pop { .. }

@@ -138,6 +138,7 @@ impl Op {
                 action,
                 Action::Set { .. }
                     | Action::Increment(_)
+                    | Action::IncrementPresent(_)
                     | Action::IncrementDecimal(_)
                     | Action::Append(_)
                     | Action::Overwrite { .. }
@@ -184,7 +185,9 @@ impl Action {
             Self::HashIncrementDecimal(name, by) => Ok(field(name)? + value(by)?),
             Self::HashPage { after, .. } | Self::MemberPage { after, .. } => position(after),
             Self::Scores(members) | Self::Remove(members) => members.iter().map(member).sum(),
-            Self::Around { member: name, .. } | Self::IncrementScore { member: name, .. } => member(name),
+            Self::Rescore { member: name, .. }
+            | Self::Around { member: name, .. }
+            | Self::IncrementScore { member: name, .. } => member(name),
             Self::Add { members, .. } => {
                 members.iter().map(|(name, _)| Ok(ELEMENT_BYTES + member(name)?)).sum()
             }
@@ -199,6 +202,7 @@ impl Action {
             | Self::GetAndExpire(_)
             | Self::Expire(..)
             | Self::Increment(_)
+            | Self::IncrementPresent(_)
             | Self::Watch
             | Self::Pop { .. }
             | Self::Cap(_) => Ok(ELEMENT_BYTES),

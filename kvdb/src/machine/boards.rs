@@ -190,6 +190,13 @@ impl Writer<'_> {
                     reply = edit.offer(member, sum, *condition).map_or(Reply::Nil, |_| Reply::Score(sum));
                 }
             }
+            Action::Rescore { member, from, to } => {
+                let is_current = edit.board.score(member) == Some(*from);
+                if is_current {
+                    edit.set(member, *to);
+                }
+                reply = Reply::Count(is_current.into());
+            }
             Action::Remove(members) => {
                 let before = edit.board.len();
                 for member in members {

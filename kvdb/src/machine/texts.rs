@@ -49,7 +49,8 @@ impl Writer<'_> {
                 }
                 return Ok(reply);
             }
-            Action::Increment(by) => {
+            Action::IncrementPresent(_) if slot.live().is_none() => return Ok(Reply::Nil),
+            Action::Increment(by) | Action::IncrementPresent(by) => {
                 let (sum, text) = incremented(old_text()?.as_deref(), *by)?;
                 (text, Reply::Number(sum))
             }

@@ -36,6 +36,27 @@ async fn a_capped_board_keeps_its_top_through_eviction_and_restart() {
     rig.store.close().await;
 }
 
+#[tokio::test]
+async fn conditional_changes_leave_what_is_not_as_expected() {
+    let rig = Rig::with(KvSettings::default()).await;
+    let rescore = |from, to: Option<i64>| Action::Rescore {
+        member: bytes("m1"),
+        from: Score::Integer(from),
+        to: to.map(Score::Integer),
+    };
+    assert_eq!(rig.act("board", rescore(1, Some(5))).await, Ok(Reply::Count(0)));
+    assert_eq!(rig.act("n", Action::IncrementPresent(1)).await, Ok(Reply::Nil));
+    assert_eq!(rig.tenant.usage(), Usage::default());
+    rig.act("board", add(1..2)).await.unwrap();
+    for (from, to, count) in [(2, Some(9), 0), (1, Some(5), 1), (1, None, 0), (5, None, 1)] {
+        assert_eq!(rig.act("board", rescore(from, to)).await, Ok(Reply::Count(count)));
+    }
+    assert_eq!(rig.tenant.usage(), Usage::default());
+    rig.act("n", Action::Increment(1)).await.unwrap();
+    assert_eq!(rig.act("n", Action::IncrementPresent(2)).await, Ok(Reply::Number(3)));
+    rig.store.close().await;
+}
+
 #[test]
 fn scores_are_ordered_exactly_across_integers_and_doubles() {
     let texts =
