@@ -23,6 +23,7 @@ pub enum Mode {
 }
 
 impl Bounded for Mode {}
+impl Bounded for String {}
 impl Bounded for List<Network> {}
 
 macro_rules! limits {
@@ -159,6 +160,8 @@ limits! {
 
     /// Whether the tenant has the key-value store: the `kv` schema and the Redis and memcached ports.
     kv_enabled: bool = true;
+    /// The name under which SQL reaches the key-value store. A real database of that name wins.
+    kv_schema: String = "kv".to_owned();
     /// Bytes of keys and values in the key-value store above which growing writes are refused.
     max_kv_bytes: ByteSize = ByteSize::gib(100), with "crate::size";
     /// Keys, hash fields and board members in the key-value store above which new ones are refused.
@@ -168,6 +171,13 @@ limits! {
 }
 
 const MAX_WEIGHT: u32 = 1_000;
+
+fn is_schema_name(name: &str) -> bool {
+    name.len() <= 64
+        && name.starts_with(|letter: char| letter.is_ascii_lowercase())
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+        && !["information_schema", "performance_schema", "mysql", "sys"].contains(&name)
+}
 
 impl LimitOverrides {
     fn validate_choices(&self) -> Result<(), InvalidValue> {
@@ -180,6 +190,11 @@ impl LimitOverrides {
         if let Some((key, _)) = modes.iter().find(|(_, mode)| *mode == Some(Mode::Throttle)) {
             let problem = "only prejudge_mode and slow_quota_mode can be \"throttle\"";
             return Err(InvalidValue::new(key, problem));
+        }
+        if self.kv_schema.as_deref().is_some_and(|name| !is_schema_name(name)) {
+            let problem =
+                "must be 1 to 64 of a-z, 0-9 and _, start with a letter, and not name a system schema";
+            return Err(InvalidValue::new("kv_schema", problem));
         }
         self.weight.map_or(Ok(()), |weight| between("weight", weight, 1, MAX_WEIGHT))
     }

@@ -26,6 +26,7 @@ use crate::mysql::client::{Client, Signal};
 use crate::mysql::listener::{self, Doorway, Listener};
 use crate::mysql::logins::Logins;
 use crate::pool::Pool;
+use crate::route::real::RealDatabases;
 use crate::tenant::{Account, Ban, Directory, Login, LoginId, Origin, TenantId};
 
 /// The most connections that the control plane may hold to the backend; the pool leaves room for them.
@@ -38,6 +39,7 @@ const SPARE_DESCRIPTORS: u64 = 300;
 const KV_BLOCKING_THREADS: usize = 64;
 
 pub struct Gateway {
+    pub(crate) real_databases: RealDatabases,
     pub(crate) settings: ArcSwap<MysqlSettings>,
     /// `None` offers no TLS.
     pub(crate) tls: arc_swap::ArcSwapOption<crate::mysql::certificate::Certificate>,
@@ -134,6 +136,7 @@ impl Gateway {
             logins: Logins::default(),
             metrics: Arc::default(),
             budgets: DashMap::new(),
+            real_databases: RealDatabases::default(),
             directory: ArcSwap::default(),
             bans,
             relay: start_runtime("relay", config.mysql.threads, cores() + 4)?,

@@ -20,6 +20,7 @@ mod plan;
 mod scanner;
 mod shape;
 mod split;
+mod template;
 mod verdict;
 
 pub use analysis::{Analysis, Growth};
@@ -29,4 +30,7 @@ pub use kind::Kind;
 pub use lex::{Charset, Flavor, Lexer, Syntax, Token, TokenKind};
 pub use scanner::Scanner;
 pub use split::split_statements;
-pub use verdict::{Breach, BrokenLimit, Evidence, Measured, Outcome, Verdict, judge, judge_unfinished};
+pub use template::{Template, Unparsed, fill_slots};
+pub use verdict::{
+    Breach, BrokenLimit, Evidence, Measured, Outcome, Reading, Verdict, judge, judge_unfinished,
+};

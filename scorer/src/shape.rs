@@ -58,6 +58,12 @@ enum Context {
 /// Feeds the shape to `sink`, in time linear in the statement's length.
 #[inline]
 pub(crate) fn walk(sql: &[u8], lexer: &mut Lexer, mut sink: impl FnMut(Piece)) {
+    walk_with(sql, lexer, |piece, _| sink(piece));
+}
+
+/// As [`walk`], with the lexer as it stands after each piece.
+#[inline(always)]
+pub(crate) fn walk_with<'a>(sql: &[u8], lexer: &mut Lexer<'a>, mut sink: impl FnMut(Piece, &Lexer<'a>)) {
     let mut context = Context::Plain;
     let mut depth = 0isize;
     // The depths at which a comma leads to another VALUES row, and to another ORDER BY or GROUP BY item.
@@ -69,14 +75,14 @@ pub(crate) fn walk(sql: &[u8], lexer: &mut Lexer, mut sink: impl FnMut(Piece)) {
         let mut at_row = false;
         match token.kind {
             TokenKind::Word => {
-                sink(Piece::Token(token));
+                sink(Piece::Token(token), lexer);
                 let is = |keyword| token.is(sql, keyword);
                 match token.end - token.start {
                     2 if is("IN") => {
                         let mut ahead = lexer.clone();
                         if let Some(list) = literal_list(sql, &mut ahead) {
                             *lexer = ahead;
-                            sink(Piece::List(list));
+                            sink(Piece::List(list), lexer);
                         }
                     }
                     2 if is("BY") => (by_depth, at_by_item) = (Some(depth), true),
@@ -96,7 +102,7 @@ pub(crate) fn walk(sql: &[u8], lexer: &mut Lexer, mut sink: impl FnMut(Piece)) {
                 }
             }
             TokenKind::Symbol(symbol) => {
-                sink(Piece::Token(token));
+                sink(Piece::Token(token), lexer);
                 match symbol {
                     b'(' => {
                         depth += 1;
@@ -112,23 +118,23 @@ pub(crate) fn walk(sql: &[u8], lexer: &mut Lexer, mut sink: impl FnMut(Piece)) {
                 }
             }
             // `ORDER BY 2` names a column.
-            TokenKind::Number if is_position => sink(Piece::Token(token)),
+            TokenKind::Number if is_position => sink(Piece::Token(token), lexer),
             TokenKind::Number if before == Context::Limit => {
                 context = before;
-                sink(count(token.text(sql)).map_or(Piece::Literal(Literal::Decimal), Piece::Count));
+                sink(count(token.text(sql)).map_or(Piece::Literal(Literal::Decimal), Piece::Count), lexer);
             }
             TokenKind::String
                 if before == Context::Like && matches!(token.string_body(sql).1, [b'%' | b'_', ..]) =>
             {
-                sink(Piece::Literal(Literal::OpenPattern));
+                sink(Piece::Literal(Literal::OpenPattern), lexer);
             }
             _ => {
                 context = if before == Context::Limit { before } else { Context::Plain };
-                sink(literal(sql, token).map_or(Piece::Token(token), Piece::Literal));
+                sink(literal(sql, token).map_or(Piece::Token(token), Piece::Literal), lexer);
             }
         }
         if at_row && let Some(rows) = literal_rows(sql, lexer) {
-            sink(rows);
+            sink(rows, lexer);
         }
     }
 }

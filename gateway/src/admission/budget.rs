@@ -31,6 +31,7 @@ use crate::metrics::{Alarm, TenantMetrics};
 use crate::mysql::batch::Gathering;
 use crate::mysql::client::Client;
 use crate::mysql::session::Answer;
+use crate::route::Schema;
 use crate::statistics::Statistics;
 use crate::tenant::{Ban, Tenant, TenantId};
 
@@ -177,6 +178,9 @@ impl Budget {
             self.revision.fetch_add(1, Relaxed);
             self.kv.set_quota(kv_quota(&tenant.limits));
             self.cache.set_limit(tenant.limits.cache_bytes.as_u64());
+        }
+        if Schema::all(&published.limits) != Schema::all(&tenant.limits) {
+            self.shapes.forget();
         }
         if published.databases != tenant.databases {
             self.catalog.schema_changed(None);

@@ -59,6 +59,8 @@ pub enum Basis {
     Trial,
     /// Measured runs of similar statements.
     Precedent,
+    /// The rows that the statement itself had read when it was stopped.
+    Count,
 }
 
 /// A decision, with the time that the statement would take even if it is refused.
@@ -300,6 +302,7 @@ fn refusal(breach: &Breach, verdict: &Verdict, fingerprint: u64, basis: Basis) -
         Basis::Guess | Basis::Estimate => ("", "about"),
         Basis::Measurement => ("going by its last run, ", "about"),
         Basis::Trial => ("going by a trial, ", "at least"),
+        Basis::Count => ("counted as it ran, ", "at least"),
         Basis::Precedent => ("going by the last runs of its kind, ", "about"),
     };
     let reason = format!(

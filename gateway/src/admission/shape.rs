@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
@@ -20,6 +20,7 @@ use super::ruling::Rulings;
 use super::runaway::Runaways;
 use super::share::cost::Cost;
 use crate::mysql::batch::Cheapness;
+use crate::route::{Routing, Schema};
 use crate::sql::effects::{Action, Effects, Traits};
 
 /// Longer SQL is read on a thread of its own, so that it cannot hold up the relay.
@@ -58,17 +59,25 @@ impl Budget {
         if sql.len() <= inline_bytes {
             return read(sql);
         }
-        Box::pin(async {
-            let _turn = self.errand.acquire().await;
+        Box::pin(self.run_errand(|| {
             let sql = sql.to_vec();
-            match tokio::task::spawn_blocking(move || read(&sql)).await {
-                Ok(result) => result,
-                Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
-                // The runtime is shutting down, and is about to drop this task too.
-                Err(_) => std::future::pending().await,
-            }
-        })
+            move || read(&sql)
+        }))
         .await
+    }
+
+    /// Does the work that `prepare` gives on another thread, after the tenant's earlier errands.
+    pub async fn run_errand<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
+        &self,
+        prepare: impl FnOnce() -> F,
+    ) -> T {
+        let _turn = self.errand.acquire().await;
+        match tokio::task::spawn_blocking(prepare()).await {
+            Ok(result) => result,
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            // The runtime is shutting down, and is about to drop this task too.
+            Err(_) => std::future::pending().await,
+        }
     }
 
     /// Reads tokens without holding up the relay.
@@ -91,11 +100,18 @@ impl Budget {
         if let Some(shape) = self.shapes.get(key) {
             return shape;
         }
-        let database = database.cloned();
-        let shape =
-            Box::pin(self.read_tokens(sql, move |sql| Arc::new(Shape::of(sql, syntax, database.as_deref()))))
-                .await;
-        self.shapes.insert(key, shape.clone());
+        let (database, revision) = (database.cloned(), self.revision.load(Acquire));
+        let schemas = Schema::all(&self.tenant().limits);
+        let read = move |sql: &[u8]| {
+            let shape = Shape::of(sql, syntax, database.as_deref());
+            let routing = Routing::of(sql, syntax, &shape, database.as_deref(), &schemas).map(Box::new);
+            Arc::new(Shape { routing, ..shape })
+        };
+        let shape = Box::pin(self.read_tokens(sql, read)).await;
+        // The schemas may have been renamed meanwhile.
+        if self.revision.load(Acquire) == revision {
+            self.shapes.insert(key, shape.clone());
+        }
         shape
     }
 }
@@ -109,6 +125,8 @@ pub fn qualified(table: &TableName, database: Option<&str>) -> TableName {
 
 pub struct Shape {
     pub effects: Effects,
+    /// `None` if it is the server's alone.
+    pub routing: Option<Box<Routing>>,
     pub kind: Kind,
     pub fingerprint: u64,
     /// The start of its text, without literals, for people to know it by.
@@ -159,6 +177,7 @@ impl Shape {
                 && !effects.has(Traits::USES_TABLES | Traits::OPAQUE)
                 && analysis.text.matches('(').count() == 1,
             effects,
+            routing: None,
             kind: analysis.kind,
             fingerprint: analysis.fingerprint,
             outline: analysis.text[..analysis.text.floor_char_boundary(OUTLINE_BYTES)].into(),
@@ -268,7 +287,7 @@ impl Cached for Shape {
     const CAPACITY: u64 = 2 << 20;
 
     fn weight(&self) -> u64 {
-        (size_of::<Self>() + 128 + self.outline.len() + self.effects.heap_size() + self.tables.len() * 128)
-            as u64
+        let heap = self.effects.heap_size() + self.routing.as_ref().map_or(0, |routing| routing.heap_size());
+        (size_of::<Self>() + 128 + self.outline.len() + heap + self.tables.len() * 128) as u64
     }
 }

@@ -99,6 +99,14 @@ impl Ticket {
         }
     }
 
+    pub fn set_waiting(&self, is_waiting: bool, limits: &Limits) {
+        if let Some(key) = self.key {
+            let (mut sum, now) = (self.budget.time_sum.lock(), Instant::now());
+            sum.set_waiting(key, is_waiting, now);
+            wake(&mut sum, limits, now);
+        }
+    }
+
     pub fn budget(&self) -> &Budget {
         &self.budget
     }

@@ -11,6 +11,9 @@ use slab::Slab;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Key(usize);
 
+/// Stands for the connection of a statement that the gateway runs itself, which samples say nothing of.
+pub const NO_THREAD: u32 = 0;
+
 /// The work of a statement that the server is running.
 #[derive(Debug, Clone, Copy)]
 struct Meter {
@@ -174,7 +177,7 @@ impl<W> TimeSum<W> {
     /// The connections of the running statements, each with when it started.
     pub fn threads(&self) -> impl Iterator<Item = (u32, Instant)> {
         self.entries.iter().filter_map(|(_, entry)| match entry.stage {
-            Stage::Running(meter) => Some((meter.thread, meter.started)),
+            Stage::Running(meter) if meter.thread != NO_THREAD => Some((meter.thread, meter.started)),
             _ => None,
         })
     }
@@ -184,10 +187,18 @@ impl<W> TimeSum<W> {
         for (_, entry) in &mut self.entries {
             if let Stage::Running(meter) = &mut entry.stage
                 && meter.since <= at
+                && meter.thread != NO_THREAD
             {
                 meter.rate = rate_of(meter.thread);
                 (meter.work, meter.since) = (meter.work(at), at);
             }
+        }
+    }
+
+    /// For a statement of [`NO_THREAD`], which says itself when it waits.
+    pub fn set_waiting(&mut self, key: Key, is_waiting: bool, now: Instant) {
+        if let Stage::Running(meter) = &mut self.entries[key.0].stage {
+            (meter.work, meter.since, meter.rate) = (meter.work(now), now, f32::from(!is_waiting));
         }
     }
 

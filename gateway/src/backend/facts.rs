@@ -11,6 +11,7 @@ use super::{AdminLink, BackendError};
 use crate::protocol::handshake::Greeting;
 use crate::protocol::rows::{Label, Row};
 use crate::protocol::{Capabilities, Malformed, Status};
+use crate::route::description::CATALOGS;
 use crate::sql::settings::{CHARSET_VARIABLES, NAMES, Settings};
 
 /// A change in any of these reaches new logins within a second. Other defaults arrive as connections age.
@@ -25,6 +26,20 @@ const COLLATIONS: &str = "SELECT id, character_set_name, collation_name, maxlen,
 const PROCESS_COLUMNS: &str = "SELECT LOWER(table_schema), UPPER(column_name) FROM information_schema.columns \
     WHERE table_schema IN ('information_schema', 'performance_schema') AND table_name IN ('PROCESSLIST', 'processlist') \
     ORDER BY table_schema, ordinal_position";
+
+fn catalog_columns() -> String {
+    format!(
+        "SELECT UPPER(table_name), UPPER(column_name) FROM information_schema.columns \
+         WHERE table_schema = 'information_schema' AND table_name IN ('{}') ORDER BY table_name, ordinal_position",
+        CATALOGS.join("','")
+    )
+}
+
+/// Each value of the first column, with those of the second that go with it.
+fn grouped(rows: &[Row]) -> Vec<(String, Vec<String>)> {
+    let groups = rows.chunk_by(|a, b| a.bytes(0) == b.bytes(0));
+    groups.map(|group| (group[0].text(0), group.iter().map(|row| row.text(1)).collect())).collect()
+}
 
 /// Neither server states its cores. MariaDB sizes its thread pool by them, and MySQL lists them as `0-31`.
 const MARIADB_CORES: &str = "SELECT @@thread_pool_size";
@@ -55,6 +70,8 @@ pub struct Facts {
     pub resolves_names: bool,
     /// Each schema that has a process list table, and that table's columns.
     pub process_columns: Vec<(String, Vec<String>)>,
+    /// Each of the [`CATALOGS`], and its columns.
+    pub catalog_columns: Vec<(String, Vec<String>)>,
     collations: HashMap<u16, Collation>,
     defaults: Row,
     initial_settings: DashMap<(u16, Capabilities), Arc<Settings>>,
@@ -63,8 +80,9 @@ pub struct Facts {
 impl Facts {
     pub(super) async fn load(admin: &AdminLink, generation: u64) -> Result<Self, BackendError> {
         let greeting = admin.reconnect().await?;
-        let [defaults, collations, variables, process_columns] =
-            admin.queries([DEFAULTS, COLLATIONS, "SHOW VARIABLES", PROCESS_COLUMNS]).await?;
+        let [defaults, collations, variables, process_columns, catalog_columns] = admin
+            .queries([DEFAULTS, COLLATIONS, "SHOW VARIABLES", PROCESS_COLUMNS, &catalog_columns()])
+            .await?;
         let collation = |row: &Row| {
             let label = Label { collation: row.number(0)?.try_into().ok()?, width: row.number(3)? as u32 };
             Some((
@@ -95,10 +113,8 @@ impl Facts {
             collations: collations.iter().filter_map(collation).collect(),
             init_connect: defaults.bytes(12).unwrap_or_default().trim_ascii().to_vec(),
             resolves_names: defaults.number(14) == Some(0),
-            process_columns: process_columns
-                .chunk_by(|a, b| a.bytes(0) == b.bytes(0))
-                .map(|columns| (columns[0].text(0), columns.iter().map(|column| column.text(1)).collect()))
-                .collect(),
+            process_columns: grouped(&process_columns),
+            catalog_columns: grouped(&catalog_columns),
             defaults,
             initial_settings: DashMap::new(),
         })

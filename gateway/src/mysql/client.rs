@@ -13,6 +13,9 @@ use parking_lot::Mutex;
 use crate::sql::pins::Pins;
 use crate::tenant::{Login, Origin};
 
+/// How much of a statement that the gateway runs itself a process list shows.
+const SHOWN_BYTES: usize = 1024;
+
 static CLOCK_START: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 fn millis(at: Instant) -> u64 {
@@ -70,6 +73,8 @@ pub struct Client {
     waker: OnceLock<Waker>,
     /// The backend connection that runs its statement, or zero, under a count of its statements.
     statement: AtomicU64,
+    /// The start of a statement that the gateway runs itself, once that takes a while.
+    own_statement: Mutex<Option<Vec<u8>>>,
     pins: AtomicU32,
     /// When it last became idle or busy.
     since: AtomicU64,
@@ -88,6 +93,7 @@ impl Client {
             signals: AtomicU8::new(0),
             waker: OnceLock::new(),
             statement: AtomicU64::new(0),
+            own_statement: Mutex::default(),
             pins: AtomicU32::new(0),
             since: AtomicU64::new(millis(Instant::now())),
             deadline: AtomicU64::new(0),
@@ -147,6 +153,17 @@ impl Client {
     pub fn statement(&self) -> (u32, u32) {
         let statement = self.statement.load(Acquire);
         (statement as u32, (statement >> 32) as u32)
+    }
+
+    pub fn set_own_statement(&self, sql: Option<&[u8]>) {
+        let mut shown = self.own_statement.lock();
+        if shown.is_some() != sql.is_some() {
+            *shown = sql.map(|sql| sql[..sql.len().min(SHOWN_BYTES)].to_vec());
+        }
+    }
+
+    pub fn own_statement(&self) -> Option<Vec<u8>> {
+        self.own_statement.lock().clone()
     }
 
     pub fn is_idle(&self) -> bool {

@@ -91,6 +91,14 @@ impl<'a> OkPacket<'a> {
         self.status.contains(Status::STATE_CHANGED) && self.tracked.is_empty()
     }
 
+    /// The entry of [`Self::tracked`] that reports a new current database.
+    pub fn database_report(name: &str) -> Vec<u8> {
+        let (mut entry, mut report) = (Vec::new(), vec![SCHEMA_TRACKER]);
+        entry.put_lenenc_str(name.as_bytes());
+        report.put_lenenc_str(&entry);
+        report
+    }
+
     /// The new current database, if the server reports one. Empty means none.
     pub fn new_database(&self) -> Option<&'a [u8]> {
         let (_, entry) = self.entries().find(|(tracker, _)| *tracker == SCHEMA_TRACKER)?;

@@ -164,6 +164,24 @@ impl<'a> Execute<'a> {
         Some(values)
     }
 
+    /// The rows of a bulk, or `None` if it is none. A row is `None` if it is malformed or asks for a default.
+    pub fn bulk_rows(&self) -> Option<impl Iterator<Item = Option<Vec<(ColumnType, Value)>>> + use<'a>> {
+        let (types, mut values) = (self.bound.types, ParseBuf(self.bound.values));
+        let row = move || {
+            let is_there = !values.is_empty() && !types.is_empty();
+            let value = |[kind, flags]: &[u8; 2]| {
+                let kind = ColumnType::try_from(*kind).ok()?;
+                match values.checked_eat_u8()? {
+                    0 => Some((kind, decode(kind, flags & UNSIGNED != 0, &mut values)?)),
+                    1 => Some((kind, Value::NULL)),
+                    _ => None,
+                }
+            };
+            is_there.then(|| types.as_chunks().0.iter().map(value).collect())
+        };
+        self.is_bulk.then(|| std::iter::from_fn(row))
+    }
+
     /// Always sends the types: the backend's statement may have last run for another client.
     pub fn write(&self, out: &mut Vec<u8>, statement: u32) {
         out.put_u8(if self.is_bulk { command::STMT_BULK_EXECUTE } else { command::STMT_EXECUTE });

@@ -1,5 +1,7 @@
 //! Result sets that the gateway makes itself, and the text rows of its own queries.
 
+use std::borrow::Cow;
+
 use bytes::BufMut;
 use mysql_common::Value;
 use mysql_common::constants::{ColumnFlags, ColumnType};
@@ -40,8 +42,10 @@ impl Label {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Column {
-    name: &'static str,
+pub struct Column<'a> {
+    name: &'a str,
+    /// The schema, the table as the statement names it, the table itself and its column.
+    origin: [&'a str; 4],
     kind: ColumnType,
     characters: u32,
     label: Label,
@@ -49,20 +53,52 @@ pub struct Column {
     decimals: u8,
 }
 
-impl Column {
-    pub const fn text(name: &'static str, characters: u32) -> Self {
+impl<'a> Column<'a> {
+    pub const fn text(name: &'a str, characters: u32) -> Self {
         let kind = ColumnType::MYSQL_TYPE_VAR_STRING;
-        Self { name, kind, characters, label: Label::UTF8MB4, flags: ColumnFlags::empty(), decimals: 0 }
+        Self {
+            name,
+            origin: [""; 4],
+            kind,
+            characters,
+            label: Label::UTF8MB4,
+            flags: ColumnFlags::empty(),
+            decimals: 0,
+        }
+    }
+
+    /// A VARBINARY, or a BLOB if it is too long for one.
+    pub const fn bytes(name: &'a str, length: u32) -> Self {
+        let short =
+            Self { label: Label::BINARY, flags: ColumnFlags::BINARY_FLAG, ..Self::text(name, length) };
+        if length <= u16::MAX as u32 {
+            return short;
+        }
+        Self { kind: ColumnType::MYSQL_TYPE_BLOB, flags: short.flags.union(ColumnFlags::BLOB_FLAG), ..short }
+    }
+
+    /// A BIGINT.
+    pub const fn signed(name: &'a str) -> Self {
+        Self { kind: ColumnType::MYSQL_TYPE_LONGLONG, ..Self::bytes(name, 20) }
+    }
+
+    /// The widest DECIMAL, whose values travel as their digits.
+    pub const fn decimal(name: &'a str) -> Self {
+        Self { kind: ColumnType::MYSQL_TYPE_NEWDECIMAL, decimals: 30, ..Self::bytes(name, 67) }
+    }
+
+    pub fn of_table(self, origin: [&'a str; 4], flags: ColumnFlags) -> Self {
+        Self { origin, flags: self.flags | flags, ..self }
     }
 
     /// An INT UNSIGNED.
-    pub const fn small_number(name: &'static str, digits: u32) -> Self {
+    pub const fn small_number(name: &'a str, digits: u32) -> Self {
         let flags = ColumnFlags::UNSIGNED_FLAG.union(ColumnFlags::BINARY_FLAG);
         Self { kind: ColumnType::MYSQL_TYPE_LONG, label: Label::BINARY, flags, ..Self::text(name, digits) }
     }
 
     /// A BIGINT UNSIGNED.
-    pub const fn number(name: &'static str) -> Self {
+    pub const fn number(name: &'a str) -> Self {
         Self { kind: ColumnType::MYSQL_TYPE_LONGLONG, ..Self::small_number(name, 21) }
     }
 
@@ -76,7 +112,8 @@ impl Column {
     }
 
     fn write(&self, out: &mut Vec<u8>, capabilities: Capabilities) {
-        for field in ["def", "", "", "", self.name, ""] {
+        let [schema, alias, table, column] = self.origin;
+        for field in ["def", schema, alias, table, self.name, column] {
             out.put_lenenc_str(field.as_bytes());
         }
         if capabilities.contains(Capabilities::EXTENDED_METADATA) {
@@ -93,7 +130,7 @@ impl Column {
 
 /// Appends column definitions, with the EOF packet that older clients expect after them.
 pub fn write_columns(
-    columns: &[Column],
+    columns: &[Column<'_>],
     out: &mut Vec<u8>,
     sequence: &mut u8,
     capabilities: Capabilities,
@@ -112,7 +149,7 @@ pub fn write_columns(
 /// Text columns hold `Value::Bytes`, number columns `Value::UInt`, and either may hold `Value::NULL`.
 #[derive(Debug)]
 pub struct ResultSet<'a> {
-    pub columns: &'a [Column],
+    pub columns: &'a [Column<'a>],
     pub rows: Vec<Vec<Value>>,
 }
 
@@ -128,31 +165,52 @@ impl ResultSet<'_> {
         frame::put(out, sequence, |p| p.put_lenenc_int(self.columns.len() as u64));
         write_columns(self.columns, out, sequence, capabilities, status);
         for row in &self.rows {
-            frame::put(out, sequence, |p| self.write_row(row, p, encoding));
+            frame::put(out, sequence, |p| write_row(row.iter().zip(self.columns).map(Cell::of), p, encoding));
         }
         frame::put(out, sequence, |p| {
             OkPacket { status, ..OkPacket::default() }.write(p, EOF, capabilities, false)
         });
     }
+}
 
-    fn write_row(&self, row: &[Value], out: &mut Vec<u8>, encoding: Encoding) {
-        // A binary row's NULL bitmap follows its header byte, and skips two bits.
-        let bitmap = out.len() + 1;
-        if encoding == Encoding::Binary {
-            out.put_u8(OK);
-            out.put_bytes(0, (row.len() + 2).div_ceil(8));
+/// A value as its column sends it.
+pub enum Cell<'a> {
+    Null,
+    Text(Cow<'a, [u8]>),
+    Small(u32),
+    Unsigned(u64),
+    Signed(i64),
+}
+
+impl<'a> Cell<'a> {
+    fn of((value, column): (&'a Value, &Column<'_>)) -> Self {
+        match value {
+            Value::Bytes(text) => Self::Text(text.into()),
+            Value::UInt(n) if column.kind == ColumnType::MYSQL_TYPE_LONG => Self::Small(*n as u32),
+            Value::UInt(n) => Self::Unsigned(*n),
+            _ => Self::Null,
         }
-        for (index, (value, column)) in row.iter().zip(self.columns).enumerate() {
-            match (value, encoding) {
-                (Value::Bytes(text), _) => out.put_lenenc_str(text),
-                (Value::UInt(n), Encoding::Text) => out.put_lenenc_str(n.to_string().as_bytes()),
-                (Value::UInt(n), _) if column.kind == ColumnType::MYSQL_TYPE_LONG => {
-                    out.put_u32_le(*n as u32)
-                }
-                (Value::UInt(n), _) => out.put_u64_le(*n),
-                (_, Encoding::Text) => out.put_u8(NULL),
-                (_, Encoding::Binary) => out[bitmap + (index + 2) / 8] |= 1 << ((index + 2) % 8),
-            }
+    }
+}
+
+pub fn write_row<'a>(cells: impl ExactSizeIterator<Item = Cell<'a>>, out: &mut Vec<u8>, encoding: Encoding) {
+    // A binary row's NULL bitmap follows its header byte, and skips two bits.
+    let (bitmap, mut digits) = (out.len() + 1, itoa::Buffer::new());
+    if encoding == Encoding::Binary {
+        out.put_u8(OK);
+        out.put_bytes(0, (cells.len() + 2).div_ceil(8));
+    }
+    for (index, cell) in cells.enumerate() {
+        match (cell, encoding) {
+            (Cell::Text(text), _) => out.put_lenenc_str(&text),
+            (Cell::Small(n), Encoding::Text) => out.put_lenenc_str(digits.format(n).as_bytes()),
+            (Cell::Unsigned(n), Encoding::Text) => out.put_lenenc_str(digits.format(n).as_bytes()),
+            (Cell::Signed(n), Encoding::Text) => out.put_lenenc_str(digits.format(n).as_bytes()),
+            (Cell::Null, Encoding::Text) => out.put_u8(NULL),
+            (Cell::Small(n), Encoding::Binary) => out.put_u32_le(n),
+            (Cell::Unsigned(n), Encoding::Binary) => out.put_u64_le(n),
+            (Cell::Signed(n), Encoding::Binary) => out.put_i64_le(n),
+            (Cell::Null, Encoding::Binary) => out[bitmap + (index + 2) / 8] |= 1 << ((index + 2) % 8),
         }
     }
 }

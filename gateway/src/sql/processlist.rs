@@ -45,6 +45,8 @@ pub struct Process {
     pub host: String,
     pub database: Option<String>,
     pub is_idle: bool,
+    /// The statement that the gateway itself is running for it.
+    pub own_statement: Option<Vec<u8>>,
     pub seconds: u64,
 }
 
@@ -55,7 +57,11 @@ impl Process {
 
     /// The state of a client that is running nothing on the server.
     pub fn own_state(&self) -> &'static str {
-        if self.is_idle { "" } else { "Waiting in fairgate" }
+        match self.own_statement {
+            _ if self.is_idle => "",
+            Some(_) => "Running in fairgate",
+            None => "Waiting in fairgate",
+        }
     }
 
     fn select(&self, reader: u32, statement: &[u8]) -> String {
@@ -64,7 +70,10 @@ impl Process {
         let null = || "NULL".to_owned();
         let (thread, info) = match self.id == reader {
             true => ("CONNECTION_ID()".to_owned(), text(&String::from_utf8_lossy(statement))),
-            false => (self.thread.to_string(), null()),
+            false => (
+                self.thread.to_string(),
+                self.own_statement.as_deref().map_or_else(null, |sql| text(&String::from_utf8_lossy(sql))),
+            ),
         };
         format!(
             "SELECT CAST({} AS UNSIGNED) ID,{thread} THREAD,{} `USER`,{} HOST,{} DB,'{}' COMMAND,{} `TIME`,{} STATE,{info} INFO",
@@ -117,20 +126,37 @@ impl ProcessTables {
 
     /// If one of the tables is named from `token` on: what stands for it, and where the name ends.
     pub fn replace(&self, before: Token, token: Token, rest: &mut Tokens<'_>) -> Option<(String, usize)> {
-        let is_name = |token: &Token| matches!(token.kind, TokenKind::Word | TokenKind::QuotedName);
-        is_name(&token).then_some(())?;
-        let (schema, table, after) = if rest.is_symbol(0, b'.') {
-            (rest.lower(token), rest.peek(1)?, 2)
-        } else if before.is_any(rest.sql, &["FROM", "JOIN"]) {
-            (self.database.clone()?, token, 0)
-        } else {
-            return None;
+        let query = |schema: &str, table: &str| {
+            self.tables
+                .iter()
+                .find(|(known, _)| known == schema && table == "processlist")
+                .map(|(_, query)| query.clone())
         };
-        let (_, query) = self.tables.iter().find(|(known, _)| *known == schema)?;
-        (rest.lower(table) == "processlist" && !rest.is_symbol(after, b'.')).then_some(())?;
-        let has_alias =
-            rest.peek(after).is_some_and(|next| is_name(&next)) && !rest.is_any(after, NOT_AN_ALIAS);
-        let alias = if has_alias { "".into() } else { String::from_utf8_lossy(table.text(rest.sql)) };
-        Some((format!("{query} {alias}"), table.end))
+        derived_table(before, token, rest, self.database.as_deref(), query)
     }
+}
+
+/// If a table is named from `token` on, and `query` has one for its schema and name in lower case: what stands for
+/// the table, and where its name ends.
+pub fn derived_table(
+    before: Token,
+    token: Token,
+    rest: &mut Tokens<'_>,
+    database: Option<&str>,
+    query: impl FnOnce(&str, &str) -> Option<String>,
+) -> Option<(String, usize)> {
+    let is_name = |token: &Token| matches!(token.kind, TokenKind::Word | TokenKind::QuotedName);
+    is_name(&token).then_some(())?;
+    let (schema, table, after) = if rest.is_symbol(0, b'.') {
+        (rest.lower(token), rest.peek(1)?, 2)
+    } else if before.is_any(rest.sql, &["FROM", "JOIN"]) {
+        (database?.to_owned(), token, 0)
+    } else {
+        return None;
+    };
+    (!rest.is_symbol(after, b'.')).then_some(())?;
+    let query = query(&schema, &rest.lower(table))?;
+    let has_alias = rest.peek(after).is_some_and(|next| is_name(&next)) && !rest.is_any(after, NOT_AN_ALIAS);
+    let alias = if has_alias { "".into() } else { String::from_utf8_lossy(table.text(rest.sql)) };
+    Some((format!("{query} {alias}"), table.end))
 }

@@ -102,18 +102,18 @@ impl SessionValue {
 }
 
 /// A command with its reads replaced.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Substituted {
     pub sql: Vec<u8>,
     pub replacements: Replacements,
 }
 
 /// Each distinct replacement, and the text that it replaced.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Replacements(Vec<(Vec<u8>, Vec<u8>)>);
 
 impl Replacements {
-    fn add(&mut self, pair: (Vec<u8>, Vec<u8>)) {
+    pub fn add(&mut self, pair: (Vec<u8>, Vec<u8>)) {
         if self.0.len() < MAX_REPLACEMENTS && !self.0.contains(&pair) {
             self.0.push(pair);
         }

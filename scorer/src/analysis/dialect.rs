@@ -10,6 +10,7 @@ use sqlparser::ast::Expr;
 use sqlparser::dialect::{Dialect, MySqlDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
 
 const MYSQL: MySqlDialect = MySqlDialect {};
 
@@ -34,6 +35,11 @@ impl Dialect for BoundedMySql {
         };
         self.expressions_left.set(left);
         None
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        // In MySQL these are part of the column; sqlparser would read `a->'$.b' = 1` as `a->('$.b' = 1)`.
+        matches!(parser.peek_token_ref().token, Token::Arrow | Token::LongArrow).then_some(Ok(u8::MAX))
     }
 
     fn dialect(&self) -> TypeId {

@@ -18,6 +18,8 @@ use crate::kind::skip_wrappers;
 use crate::{Kind, Lexer, Syntax, TableName};
 use alter::Alteration;
 use block::Block;
+pub(crate) use normal::Writer;
+pub(crate) use parse::{MAX_NAME_BYTES, bounded_pieces, parse_bounded};
 use references::Reference;
 
 /// Which size limit a statement can run into.

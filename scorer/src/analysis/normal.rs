@@ -28,7 +28,7 @@ fn is_reserved(word: &[u8]) -> bool {
 
 /// Joins tokens with spacing that does not depend on the original's.
 #[derive(Default)]
-pub(super) struct Writer {
+pub(crate) struct Writer {
     pub text: String,
     after_name: bool,
 }

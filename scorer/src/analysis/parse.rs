@@ -4,7 +4,7 @@
 //! sqlparser lacks is dropped or respelt. A statement over the bounds below is not parsed.
 
 use sqlparser::ast::{Query, Statement};
-use sqlparser::parser::Parser;
+use sqlparser::parser::{Parser, ParserError};
 
 use super::dialect::BoundedMySql;
 use super::normal::Writer;
@@ -14,28 +14,34 @@ use crate::{Lexer, Syntax, Token, TokenKind};
 
 /// Also bounds the depth of a chain of operators, whose tree is dropped recursively.
 const MAX_PIECES: usize = 8192;
-const MAX_NAME_BYTES: usize = 256;
+pub(crate) const MAX_NAME_BYTES: usize = 256;
 const MAX_NESTING: usize = 48;
 
 /// The function that stands for a list of literals: its arguments are the list's length and a sample.
 pub(super) const LIST: &str = "#list";
 
 pub(super) fn parse(sql: &[u8], syntax: Syntax) -> Option<Box<Query>> {
+    let pieces = bounded_pieces(sql, syntax)?;
+    match parse_bounded(&stand_in(sql, &pieces)?, pieces.len()).ok()?.pop()? {
+        Statement::Query(query) => Some(query),
+        _ => None,
+    }
+}
+
+pub(crate) fn bounded_pieces(sql: &[u8], syntax: Syntax) -> Option<Vec<Piece>> {
     let mut pieces = Vec::new();
     shape::walk(sql, &mut Lexer::new(sql, syntax), |piece| {
         if pieces.len() <= MAX_PIECES {
             pieces.push(piece);
         }
     });
-    if pieces.len() > MAX_PIECES {
-        return None;
-    }
-    let dialect = BoundedMySql { expressions_left: (4 * pieces.len()).into() };
-    let parser = Parser::new(&dialect).with_recursion_limit(MAX_NESTING);
-    match parser.try_with_sql(&stand_in(sql, &pieces)?).ok()?.parse_statements().ok()?.pop()? {
-        Statement::Query(query) => Some(query),
-        _ => None,
-    }
+    (pieces.len() <= MAX_PIECES).then_some(pieces)
+}
+
+/// `text` stands in for that many `pieces`.
+pub(crate) fn parse_bounded(text: &str, pieces: usize) -> Result<Vec<Statement>, ParserError> {
+    let dialect = BoundedMySql { expressions_left: (4 * pieces).into() };
+    Parser::new(&dialect).with_recursion_limit(MAX_NESTING).try_with_sql(text)?.parse_statements()
 }
 
 fn sample(literal: Literal) -> &'static str {

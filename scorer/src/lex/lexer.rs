@@ -38,6 +38,10 @@ impl<'a> Lexer<'a> {
         Self { sql, syntax, at: 0, name_end: usize::MAX, in_version_comment: false, hints: 0 }
     }
 
+    pub(crate) fn position(&self) -> usize {
+        self.at
+    }
+
     /// The next token, left in place.
     pub fn peek_token(&self) -> Option<Token> {
         self.clone().next()

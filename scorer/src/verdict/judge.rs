@@ -18,11 +18,11 @@ const TRIAL_SHARE: f64 = 0.2;
 const TRIAL_OVERRUN: f64 = 3.0;
 
 /// Rough times with the data in memory, which serve until the statement has been measured.
-const STATEMENT_SECONDS: f64 = 100e-6;
+pub(super) const STATEMENT_SECONDS: f64 = 100e-6;
 const READ_ROW_SECONDS: f64 = 0.2e-6;
-const SEEK_SECONDS: f64 = 0.8e-6;
+pub(super) const SEEK_SECONDS: f64 = 0.8e-6;
 const SEND_ROW_SECONDS: f64 = 0.3e-6;
-const SORT_ROW_SECONDS: f64 = 0.5e-6;
+pub(super) const SORT_ROW_SECONDS: f64 = 0.5e-6;
 const WRITE_ROW_SECONDS: f64 = 4e-6;
 
 /// How much of one limit a statement uses.
@@ -151,7 +151,7 @@ fn judge_assuming(analysis: &Analysis, evidence: &Evidence, limits: &Limits, val
             .and_then(|culprit| advice::create_index(culprit, decisive.limit == BrokenLimit::SortRows)),
         value_dependent,
         is_doubtful: is_doubtful && outcome != Outcome::Job,
-        predicted: predict(evidence, seconds),
+        predicted: predict(evidence.measured, seconds),
         outcome,
     }
 }
@@ -220,15 +220,25 @@ fn usages<'p>(
 
 fn judge_rebuild(analysis: &Analysis, evidence: &Evidence, limits: &Limits) -> Verdict {
     let sizes = analysis.tables.iter().filter_map(|name| Some((evidence.tables)(name)?.rows));
-    let rows = sizes.fold(0, u64::saturating_add);
+    let table = analysis.tables.first().map(ToString::to_string);
+    judge_size(analysis.kind, table, sizes.fold(0, u64::saturating_add), evidence.measured, limits)
+}
+
+/// For a statement that copies or scans that many `rows`.
+pub(super) fn judge_size(
+    kind: Kind,
+    table: Option<String>,
+    rows: u64,
+    measured: Option<Measured>,
+    limits: &Limits,
+) -> Verdict {
     let ratio = rows as f64 / limits.max_alter_rows.max(1) as f64;
     let (outcome, score) = if rows <= limits.max_alter_rows {
         (Outcome::Pass, passing_score(ratio))
-    } else if limits.allow_big_alters || analysis.kind == Kind::Maintenance {
+    } else if limits.allow_big_alters || kind == Kind::Maintenance {
         (Outcome::Job, PASS_MARK)
     } else {
-        let limit = if analysis.kind == Kind::Alter { BrokenLimit::Alter } else { BrokenLimit::CreateIndex };
-        let table = analysis.tables.first().map(ToString::to_string);
+        let limit = if kind == Kind::Alter { BrokenLimit::Alter } else { BrokenLimit::CreateIndex };
         let hint = wording::hint(limit, None);
         (
             Outcome::Refuse(Breach { limit, allowed: limits.max_alter_rows, found: rows, table, hint }),
@@ -244,23 +254,21 @@ fn judge_rebuild(analysis: &Analysis, evidence: &Evidence, limits: &Limits) -> V
         advice: None,
         value_dependent: false,
         is_doubtful: false,
-        predicted: predict(evidence, rows as f64 * WRITE_ROW_SECONDS),
+        predicted: predict(measured, rows as f64 * WRITE_ROW_SECONDS),
     }
 }
 
-fn predict(evidence: &Evidence, seconds: f64) -> Duration {
+fn predict(measured: Option<Measured>, seconds: f64) -> Duration {
     const DAY: f64 = 86_400.0;
-    evidence
-        .measured
-        .map_or_else(|| Duration::from_secs_f64((STATEMENT_SECONDS + seconds).min(DAY)), |run| run.work)
+    measured.map_or_else(|| Duration::from_secs_f64((STATEMENT_SECONDS + seconds).min(DAY)), |run| run.work)
 }
 
 /// Ten points for each factor of ten below the nearest limit.
-fn passing_score(ratio: f64) -> u8 {
+pub(super) fn passing_score(ratio: f64) -> u8 {
     (f64::from(PASS_MARK) - 10.0 * ratio.log10()).clamp(PASS_MARK.into(), 100.0) as u8
 }
 
 /// Twenty points off for each factor of ten above it.
-fn failing_score(ratio: f64) -> u8 {
+pub(super) fn failing_score(ratio: f64) -> u8 {
     (f64::from(PASS_MARK) - 20.0 * ratio.log10()).clamp(0.0, (PASS_MARK - 1).into()) as u8
 }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod judge;
+mod reading;
 mod wording;
 
 use std::time::Duration;
@@ -10,6 +11,7 @@ use fairgate_config::Limits;
 
 use crate::{Kind, Table, TableName};
 pub use judge::{judge, judge_unfinished};
+pub use reading::Reading;
 
 /// What is known about a statement besides its text.
 #[derive(Clone, Copy)]

@@ -92,7 +92,7 @@ pub(super) fn rebuild_reasons(size: u64, outcome: &Outcome) -> Vec<String> {
 }
 
 /// "1 row", "1,200 rows".
-fn rows(count: f64) -> String {
+pub(super) fn rows(count: f64) -> String {
     let mut text = (count.round() as u64).to_string();
     let noun = if text == "1" { "row" } else { "rows" };
     for at in (1..text.len()).rev().skip(2).step_by(3) {

@@ -49,7 +49,11 @@ impl Session {
         self.budget.statistics.count_run(shape, clearance.judged.as_deref(), run, self.now);
         self.budget.record_wait(shape, waited, clearance.is_job);
         let Some(work) = work.or((!clearance.is_job).then_some(Duration::ZERO)) else { return };
-        self.budget.record_work(shape, work, &self.tenant.limits, self.now);
+        if clearance.is_own {
+            self.budget.metrics.work.inc_by(work.as_secs_f64());
+        } else {
+            self.budget.record_work(shape, work, &self.tenant.limits, self.now);
+        }
         shape.record_work(work);
         if let Some(judged) = &clearance.judged {
             judged.rulings.lock().record_run(work, clearance.measurement.is_some());
@@ -72,7 +76,7 @@ impl Session {
             self.budget.record_wait(shape, waited, false);
         }
         let judged = match &statement.form {
-            Form::Execute(execution) if matches!(stop, Stop::Refused(_)) => {
+            Form::Execute(execution) if matches!(stop, Stop::Refused(_)) && shape.routing.is_none() => {
                 let database = execution.source.context.database.as_ref();
                 &self.budget.shape_of(&statement.text(), statement.syntax, database).await
             }

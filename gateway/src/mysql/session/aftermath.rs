@@ -206,6 +206,7 @@ impl Session {
         }
         if effects.has(Traits::CHANGES_DATABASE) && summary.results > 0 {
             self.budget.epoch.fetch_add(1, Relaxed);
+            self.gateway.real_databases.forget();
         }
     }
 }

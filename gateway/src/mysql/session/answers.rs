@@ -9,20 +9,24 @@ use bytesize::ByteSize;
 use fairgate_config::Mode;
 use fairgate_scorer::{Lexer, TokenKind};
 use mysql_common::Value;
+use mysql_common::constants::ColumnType;
 use top_queries::TOP_COLUMNS;
 
 use super::Session;
 use super::prejudge::Subject;
+use super::routing::{failed, several_statements};
 use super::statement::Statement;
 use crate::admission::budget::ban_end;
-use crate::admission::ruling::Decision;
-use crate::admission::shape::exact_key;
+use crate::admission::ruling::{Basis, Decision};
+use crate::admission::shape::{Shape, exact_key};
 use crate::error;
 use crate::mysql::Stop;
 use crate::protocol::ending::OK;
 use crate::protocol::rows::{Column, Encoding, ResultSet, write_columns};
+use crate::route::Claim;
 use crate::sql::Tokens;
 use crate::sql::effects::Action;
+use crate::sql::inline::inline;
 
 const SCORE_COLUMNS: &[Column] = &[
     Column::small_number("score", 3),
@@ -65,9 +69,14 @@ impl Session {
         &mut self,
         id: u32,
         sql: &[u8],
-        action: Action,
+        shape: &Shape,
     ) -> Result<Option<u16>, Stop> {
-        let columns = match action {
+        let claim = self.claim_of(shape).await?;
+        if claim.is_none() {
+            self.check_ban().map_err(Stop::Closing)?;
+        }
+        let columns = match shape.effects.action {
+            _ if claim.is_some() => &[],
             Action::ExplainScore => SCORE_COLUMNS,
             Action::ShowQuota => QUOTA_COLUMNS,
             Action::ShowTopQueries => TOP_COLUMNS,
@@ -81,6 +90,27 @@ impl Session {
         let count = self.budget.read_tokens(sql, placeholders).await;
         let count = u16::try_from(count)
             .map_err(|_| error::NOT_SUPPORTED.with("The statement has too many placeholders"))?;
+        match claim {
+            Some((_, Claim::Kv(program))) => {
+                program.with_columns((sql, syntax), None, |columns| self.put_prepared(id, count, columns))
+            }
+            Some((schema, Claim::Show)) => {
+                let (listing, _) = self
+                    .listing(
+                        &inline(sql, syntax, &vec![(ColumnType::MYSQL_TYPE_STRING, "".into()); count.into()]),
+                        schema,
+                    )
+                    .await?;
+                self.put_prepared(id, count, &listing.columns());
+            }
+            Some((_, Claim::Script)) => return Err(failed(several_statements())),
+            Some((_, Claim::Refused(refusal))) => return Err(failed(refusal.clone())),
+            None => self.put_prepared(id, count, columns),
+        }
+        Ok(Some(count))
+    }
+
+    fn put_prepared(&mut self, id: u32, count: u16, columns: &[Column<'_>]) {
         self.wire.put(|p| {
             p.put_u8(OK);
             p.put_u32_le(id);
@@ -97,30 +127,40 @@ impl Session {
                 self.status,
             );
         }
-        Ok(Some(count))
     }
 
     async fn explain_score(&mut self, text: &[u8], encoding: Encoding) -> Result<(), Stop> {
         let database = self.context.database.clone();
         let subject = Subject { text, syntax: self.syntax, database: database.as_ref() };
-        let shape = self.budget.shape_of(text, self.syntax, subject.database).await;
-        let catalog = self.fresh_catalog().await;
-        let (mut verdict, decision) = self.assess(&shape, subject, &catalog).await?;
+        let shape = self.budget.shape_of(text, self.syntax, self.database()).await;
+        let (mut verdict, decision, size) = match self.claim_of(&shape).await? {
+            Some((schema, Claim::Kv(program))) => {
+                let verdict = self.assess_kv(text, &shape, schema, program).await?;
+                let decision = Decision::of(&verdict, shape.fingerprint, Basis::Estimate);
+                (verdict, decision, Ok(()))
+            }
+            Some((_, Claim::Refused(refusal))) => return Err(failed(refusal.clone())),
+            Some(_) => return Err(failed(several_statements())),
+            None => {
+                let catalog = self.fresh_catalog().await;
+                let (verdict, decision) = self.assess(&shape, subject, &catalog).await?;
+                (verdict, decision, self.check_size(&shape.growth, &catalog))
+            }
+        };
         let limits = &self.tenant.limits;
         let runaway = shape.runaways.load_full().and_then(|runaways| {
             runaways.refusal(&shape, || exact_key(text.trim_ascii(), 0), limits, self.now)
         });
         let decision = runaway.map_or(decision, Decision::Refuse);
-        let (decision, mode) =
-            match (self.check_rule(&shape), self.check_size(&shape.growth, &catalog), decision) {
-                (Err(denial), _, _) => (Decision::Refuse(denial), Mode::Enforce),
-                (_, Err(refusal), _) => (Decision::Refuse(refusal), limits.size_mode),
-                (Ok(true), _, Decision::Refuse(_)) => {
-                    verdict.reasons.push("the DBA allows this fingerprint".to_owned());
-                    (Decision::Pass(verdict.predicted), Mode::Enforce)
-                }
-                (_, _, decision) => (decision, limits.prejudge_mode),
-            };
+        let (decision, mode) = match (self.check_rule(&shape), size, decision) {
+            (Err(denial), _, _) => (Decision::Refuse(denial), Mode::Enforce),
+            (_, Err(refusal), _) => (Decision::Refuse(refusal), limits.size_mode),
+            (Ok(true), _, Decision::Refuse(_)) => {
+                verdict.reasons.push("the DBA allows this fingerprint".to_owned());
+                (Decision::Pass(verdict.predicted), Mode::Enforce)
+            }
+            (_, _, decision) => (decision, limits.prejudge_mode),
+        };
         let (word, code) = match decision {
             Decision::Pass(_) => ("pass", Value::NULL),
             Decision::Job => ("job", Value::NULL),
@@ -161,6 +201,11 @@ impl Session {
             "max_table_rows" => Some(table_rows.to_string()),
             "max_tables" => Some(tables.to_string()),
             "max_bytes" => Some(ByteSize(catalog.bytes).to_string()),
+            "max_kv_bytes" => usage.kv_bytes.map(|bytes| ByteSize(bytes).to_string()),
+            "max_kv_records" => usage.kv_records.map(|records| records.to_string()),
+            "cache_bytes" => {
+                Some(ByteSize(self.budget.cache.statistics(fairgate_kvdb::now()).bytes).to_string())
+            }
             "time_sum" => Some(format!("{:.3}s", usage.time_sum_seconds)),
             "max_queued" => Some(usage.queued.to_string()),
             "slow_quota_mode" => usage.throttled_until.as_ref().map(|end| format!("throttled until {end}")),

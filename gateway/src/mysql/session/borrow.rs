@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::Poll;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use super::{Session, interrupted};
@@ -111,20 +111,24 @@ impl Session {
             if event.as_mut().poll(cx).is_ready() {
                 return Poll::Ready(Ok(true));
             }
-            if self.client.take(Signal::KILL_QUERY) {
-                return Poll::Ready(Err(interrupted()));
-            }
-            // A client that has sent more, if only its goodbye, still means this statement to run.
-            let has_gone =
-                self.wire.input.is_empty() && matches!(self.wire.poll_fill(cx), Poll::Ready(Err(_)));
-            if has_gone || self.client.is_marked(Signal::CLOSE) {
-                return Poll::Ready(Err(Stop::Closed));
+            if let Some(stop) = self.poll_interruption(cx) {
+                return Poll::Ready(Err(stop));
             }
             deadline.as_mut().poll(cx).map(|()| Ok(false))
         })
         .await;
         self.now = Instant::now();
         outcome
+    }
+
+    /// Why a statement should wait no longer, if the client has been killed or has hung up.
+    pub(super) fn poll_interruption(&mut self, cx: &mut Context<'_>) -> Option<Stop> {
+        if self.client.take(Signal::KILL_QUERY) {
+            return Some(interrupted());
+        }
+        // A client that has sent more, if only its goodbye, still means this statement to run.
+        let has_gone = self.wire.input.is_empty() && matches!(self.wire.poll_fill(cx), Poll::Ready(Err(_)));
+        (has_gone || self.client.is_marked(Signal::CLOSE)).then_some(Stop::Closed)
     }
 
     pub(super) fn plan(&self) -> Plan<'static> {

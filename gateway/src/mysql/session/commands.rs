@@ -8,8 +8,8 @@ use super::input::Command;
 use super::leftovers::Leftovers;
 use super::prepared::PreparedStatements;
 use super::statement::Form;
-use crate::admission::budget::check_ban;
-use crate::error;
+use crate::admission::budget::{check_ban, check_kv_ban};
+use crate::error::{self, Refusal};
 use crate::mysql::Stop;
 use crate::mysql::authenticate::authenticate;
 use crate::mysql::forward::Plan;
@@ -57,7 +57,13 @@ impl Session {
         if kind == command::INIT_DB {
             return self.run_text(b"USE db", Form::SelectDatabase { name: body }).await;
         }
-        self.check_ban_and_rate()?;
+        // These may be for a route that an automatic ban does not cover. A prepare finds out, and checks again.
+        if matches!(kind, command::STMT_PREPARE | command::STMT_RESET) {
+            check_kv_ban(&self.tenant).or_else(|_| self.check_ban()).map_err(Stop::Closing)?;
+            self.budget.check_statement_rate(&self.tenant.limits)?;
+        } else {
+            self.check_ban_and_rate()?;
+        }
         match kind {
             command::STMT_EXECUTE | command::STMT_BULK_EXECUTE => Err(self.unknown_statement(body, "mysqld_stmt_execute").into()),
             command::STMT_PREPARE => self.prepare(body).await,
@@ -85,8 +91,12 @@ impl Session {
         }
     }
 
+    pub(super) fn check_ban(&self) -> Result<(), Refusal> {
+        check_ban(&self.tenant, self.is_in_transaction())
+    }
+
     pub(super) fn check_ban_and_rate(&self) -> Result<(), Stop> {
-        check_ban(&self.tenant, self.is_in_transaction()).map_err(Stop::Closing)?;
+        self.check_ban().map_err(Stop::Closing)?;
         Ok(self.budget.check_statement_rate(&self.tenant.limits)?)
     }
 
@@ -125,7 +135,7 @@ impl Session {
             lease.reset().await;
         }
         (self.pins, self.named_locks) = (Pins::empty(), Vec::new());
-        self.conduct.holding = None;
+        (self.conduct.holding, self.has_written_for_good) = (None, false);
         (self.leftovers, self.prepared) = (Leftovers::default(), PreparedStatements::after(&self.prepared));
         let facts = self.gateway.backend.facts.load_full();
         self.status = facts.greeting.status;

@@ -105,7 +105,7 @@ impl Session {
         shape: &Shape,
         clearance: &Clearance,
     ) -> Result<Option<Seat>, Stop> {
-        if self.tenant.limits.share_mode == Mode::Off || shape.only_waits {
+        if self.tenant.limits.share_mode == Mode::Off || shape.only_waits || clearance.is_own {
             return Ok(None);
         }
         self.conduct.unseated_commands = 0;
@@ -166,7 +166,7 @@ impl Session {
                 break;
             }
         }
-        self.recheck_ban()?;
+        self.recheck_ban(clearance)?;
         Ok(seat)
     }
 
@@ -202,6 +202,11 @@ impl Session {
             Some((since, statements)) => Some((since, statements.saturating_add(1))),
             None => may_lock.then(|| (now(), 1)),
         };
+    }
+
+    /// A statement that the gateway runs itself is no waste, and takes no seat.
+    pub(super) fn note_own_work(&mut self) {
+        (self.conduct.unseated_commands, self.conduct.has_used_tables) = (0, true);
     }
 
     /// What the command that has just ended costs its tenant, beyond any seat.

@@ -63,6 +63,10 @@ impl Condition {
         Self { level: b"Error".to_vec(), code: code.into(), message: message.to_vec() }
     }
 
+    pub fn warning(code: u16, message: &str) -> Self {
+        Self { level: b"Warning".to_vec(), ..Self::error(code, message.as_bytes()) }
+    }
+
     pub fn is_error(&self) -> bool {
         self.level.contains(&b'E')
     }

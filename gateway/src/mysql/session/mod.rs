@@ -8,6 +8,7 @@
 //! | --- | --- |
 //! | `input`, `commands`, `aside` | reading commands, and those that are not statements |
 //! | `statement`, `prepared` | a statement's way through the layers to the server |
+//! | `routing`, `kv` | statements for the schemas that the gateway serves itself |
 //! | `accounting` | what it cost, for the layers, the statistics and the history |
 //! | `prejudge`, `parts`, `probe`, `trial`, `counters`, `oversight` | layer 1, what it asks of the server, and stopping what runs |
 //! | `turn`, `fair_share` | waiting in layers 2 and 4 |
@@ -28,6 +29,7 @@ mod counters;
 mod fair_share;
 mod init_connect;
 mod input;
+mod kv;
 mod leftovers;
 mod memo;
 mod oversight;
@@ -38,6 +40,7 @@ pub mod prejudge;
 mod prepared;
 pub mod probe;
 mod processes;
+mod routing;
 mod statement;
 mod trial;
 mod turn;
@@ -63,6 +66,7 @@ use crate::protocol::ending::OK;
 use crate::protocol::handshake::Scramble;
 use crate::protocol::rows::{Encoding, ResultSet};
 use crate::protocol::{Capabilities, ErrorPacket, OkPacket, Status, Wire, command};
+use crate::route::STAND_IN;
 use crate::sql::pins::Pins;
 use crate::sql::settings::Context;
 use crate::tenant::{Login, Tenant};
@@ -85,6 +89,10 @@ pub struct Session {
     arrived: Option<Instant>,
 
     context: Context,
+    /// The current database, if it is one of the gateway's. The context then has [`STAND_IN`].
+    own_database: Option<Arc<str>>,
+    /// The open transaction has written to one of those, which no ROLLBACK undoes.
+    has_written_for_good: bool,
     syntax: Syntax,
     status: Status,
     pins: Pins,
@@ -126,6 +134,8 @@ impl Session {
             syntax: facts.syntax(&settings, facts.greeting.status),
             context: Context { settings, database: None, multi_statements },
             status: facts.greeting.status,
+            own_database: None,
+            has_written_for_good: false,
             pins: Pins::empty(),
             named_locks: Vec::new(),
             conduct: Conduct::default(),
@@ -237,12 +247,13 @@ impl Session {
 
     fn publish_identity(&self) {
         *self.client.identity.lock() =
-            Identity { login: Some(self.login.clone()), database: self.context.database.clone() };
+            Identity { login: Some(self.login.clone()), database: self.database().cloned() };
     }
 
     /// Takes on settings and a database that the server has confirmed.
     fn set_context(&mut self, context: Context) {
         self.syntax = self.gateway.backend.facts.load().syntax(&context.settings, self.status);
+        self.own_database.take_if(|_| context.database.as_deref() != Some(STAND_IN));
         self.context = context;
         self.publish_identity();
     }

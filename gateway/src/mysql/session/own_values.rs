@@ -55,8 +55,12 @@ impl Session {
             processes,
             variable,
         };
+        let sql = statement.rewritten.map_or(statement.sql, |rewritten| &rewritten.sql);
         let mut substituted =
-            self.budget.read_tokens(statement.sql, move |sql| Substituted::of(sql, syntax, known)).await;
+            self.budget.read_tokens(sql, move |sql| Substituted::of(sql, syntax, known)).await;
+        if let Some(rewritten) = statement.rewritten {
+            substituted.get_or_insert_with(|| rewritten.clone()).replacements.extend(&rewritten.replacements);
+        }
         if is_dynamic {
             // What a PREPARE replaced shows in the column names of a later EXECUTE.
             let earlier = &mut self.prepared.replacements;

@@ -34,6 +34,8 @@ pub struct Clearance {
     pub is_throttled: bool,
     /// The DBA has allowed its fingerprint.
     pub is_allowed: bool,
+    /// The gateway runs it itself, so it is nothing to the server.
+    pub is_own: bool,
     pub predicted: Duration,
     pub catalog: Option<Arc<Catalog>>,
     pub standing: Standing,

@@ -17,6 +17,7 @@ use crate::admission::budget::Reservation;
 use crate::admission::shape::{Shape, database_id, exact_key};
 use crate::backend::Connection;
 use crate::error::{self, Refusal};
+use crate::kv_sql::Parameter;
 use crate::mysql::Stop;
 use crate::mysql::forward::Plan;
 use crate::pool::Need;
@@ -116,6 +117,7 @@ impl PreparedStatements {
 }
 
 /// One execution of a statement.
+#[derive(Clone, Copy)]
 pub struct Execution<'a> {
     pub source: &'a Source,
     command: Execute<'a>,
@@ -125,6 +127,25 @@ pub struct Execution<'a> {
 impl Execution<'_> {
     pub fn wants_cursor(&self) -> bool {
         self.command.wants_cursor()
+    }
+
+    /// The values, with all of their long data.
+    pub fn parameters(&self) -> Result<Vec<Parameter>, Malformed> {
+        let mut long = HashMap::<usize, Vec<u8>>::new();
+        for (index, bytes) in self.long_data.pieces.iter().filter_map(|(piece, _)| piece.split_first_chunk())
+        {
+            long.entry(u16::from_le_bytes(*index).into()).or_default().extend_from_slice(bytes);
+        }
+        let mut values =
+            self.command.decode(|index| long.contains_key(&index)).ok_or(Malformed("COM_STMT_EXECUTE"))?;
+        for (index, bytes) in long {
+            values.get_mut(index).ok_or(Malformed("COM_STMT_SEND_LONG_DATA"))?.1 = Value::Bytes(bytes);
+        }
+        Ok(values)
+    }
+
+    pub fn bulk_rows(&self) -> Option<impl Iterator<Item = Option<Vec<Parameter>>>> {
+        self.command.bulk_rows()
     }
 
     pub fn inlined(&self) -> Cow<'_, [u8]> {
@@ -181,9 +202,9 @@ impl Session {
             return Err(error::TOO_MANY_STATEMENTS.with(message).into());
         }
         let memory = self.budget.reserve(sql.len() + OVERHEAD, self.gateway.max_packet())?;
-        let shape = self.budget.shape_of(sql, self.syntax, self.context.database.as_ref()).await;
+        let shape = self.budget.shape_of(sql, self.syntax, self.database()).await;
         let key = statement_key(sql, &self.context);
-        let parameters = match self.prepare_locally(id, sql, shape.effects.action).await? {
+        let parameters = match self.prepare_locally(id, sql, &shape).await? {
             Some(parameters) => parameters,
             None => {
                 self.borrow(Need::Usual).await?.put_command(command::STMT_PREPARE, sql);
@@ -295,7 +316,13 @@ impl Session {
         command.bound.types = types;
         let permit = command.wants_cursor().then(|| self.budget.keep_statement()).transpose()?;
         let form = Form::Execute(Execution { source, command, long_data });
-        let statement = Statement { sql: &source.sql, syntax: source.syntax, shape: &source.shape, form };
+        let statement = Statement {
+            sql: &source.sql,
+            syntax: source.syntax,
+            shape: &source.shape,
+            form,
+            rewritten: None,
+        };
         if let Some((id, permit)) = self.run_statement(&statement).await?.zip(permit) {
             // No other client may run this backend statement now, since that would close the cursor.
             self.held()?.statements.remove(id);

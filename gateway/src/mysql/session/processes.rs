@@ -65,6 +65,7 @@ impl Session {
             },
             database: client.identity.lock().database.as_deref().map(str::to_owned),
             is_idle: client.is_idle(),
+            own_statement: client.own_statement(),
             seconds: client.seconds_in_state(self.now),
         }
     }
@@ -96,7 +97,7 @@ impl Session {
             let (state, info): (&str, Value) = match thread {
                 _ if client.id == self.client.id => ("starting", sql.into()),
                 Some((state, sql)) => (state, sql.clone().into()),
-                None => (process.own_state(), Value::NULL),
+                None => (process.own_state(), process.own_statement.clone().into()),
             };
             let command = process.command();
             let row = [

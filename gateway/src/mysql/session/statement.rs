@@ -30,6 +30,7 @@ use crate::sql::effects::{Action, Traits};
 use crate::sql::pins::Pins;
 use crate::sql::substitute::Substituted;
 
+#[derive(Clone, Copy)]
 pub enum Form<'a> {
     Text {
         attributes: &'a [u8],
@@ -46,6 +47,8 @@ pub struct Statement<'a> {
     pub syntax: Syntax,
     pub shape: &'a Arc<Shape>,
     pub form: Form<'a>,
+    /// What the server is to get in its place.
+    pub rewritten: Option<&'a Substituted>,
 }
 
 impl Statement<'_> {
@@ -64,14 +67,20 @@ impl Statement<'_> {
 
 impl Session {
     pub(super) async fn run_text(&mut self, sql: &[u8], form: Form<'_>) -> Result<(), Stop> {
-        let shape = self.budget.shape_of(sql, self.syntax, self.context.database.as_ref()).await;
-        self.run_statement(&Statement { sql, syntax: self.syntax, shape: &shape, form }).await.map(drop)
+        let shape = self.budget.shape_of(sql, self.syntax, self.database()).await;
+        self.run_statement(&Statement { sql, syntax: self.syntax, shape: &shape, form, rewritten: None })
+            .await
+            .map(drop)
     }
 
     /// Returns the backend's prepared statement if it was left with an open cursor.
     pub(super) async fn run_statement(&mut self, statement: &Statement<'_>) -> Result<Option<u32>, Stop> {
         self.arrived = Some(self.now);
-        let mut outcome = STATEMENT.scope(statement.shape.clone(), pin!(self.pass_layers(statement))).await;
+        let shape = statement.shape.clone();
+        let mut outcome = match shape.routing.is_some() || self.has_written_for_good {
+            true => STATEMENT.scope(shape, Box::pin(self.route(statement))).await,
+            false => STATEMENT.scope(shape, pin!(self.pass_layers(statement))).await,
+        };
         if let Err(stop) = &mut outcome {
             self.conduct.spent = self.waited();
             Box::pin(self.account_for_stop(statement, stop)).await;
@@ -80,7 +89,7 @@ impl Session {
         outcome
     }
 
-    async fn pass_layers(&mut self, statement: &Statement<'_>) -> Result<Option<u32>, Stop> {
+    pub(super) async fn pass_layers(&mut self, statement: &Statement<'_>) -> Result<Option<u32>, Stop> {
         let shape = &**statement.shape;
         let (effects, is_new) = (&shape.effects, !shape.has_run());
         let lets_go = effects.action.lets_go();
@@ -236,7 +245,7 @@ impl Session {
         }
         let substituted = match reads_values {
             true => Box::pin(self.substitute(statement, clearance.standing)).await?,
-            false => None,
+            false => statement.rewritten.cloned().map(Box::new),
         };
         let sql = substituted.as_ref().map_or(statement.sql, |substituted| &substituted.sql);
         let mut prepared = None;

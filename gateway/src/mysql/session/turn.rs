@@ -10,7 +10,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Session;
 use super::prejudge::Clearance;
-use crate::admission::budget::{Budget, check_ban};
+use crate::admission::budget::{Budget, check_ban, check_kv_ban};
 use crate::admission::shape::Shape;
 use crate::admission::share::Seat;
 use crate::admission::sole_slot::SoleSlot;
@@ -54,12 +54,16 @@ impl Session {
         if clearance.is_job
             && let Some(slot) = Box::pin(self.wait_for_job_slot(shape.kind)).await?
         {
+            self.recheck_ban(clearance)?;
             self.budget.metrics.jobs.inc();
             let seat = self.take_seat(shape, clearance).await?;
             return Ok(Turn { slot, seat, ticket: None, job_of: Some(self.budget.clone()) });
         }
         clearance.is_throttled |= self.is_slowed_for_quota(shape, clearance);
         let slot = if clearance.is_throttled { Box::pin(self.wait_for_throttle_slot()).await? } else { None };
+        if clearance.is_throttled || clearance.is_job {
+            self.recheck_ban(clearance)?;
+        }
         // The seat comes first, so that a wait for it weighs nothing in the time sum.
         let mut seat = self.take_seat(shape, clearance).await?;
         let (predicted, is_urgent) = (clearance.predicted, self.pins.intersects(Pins::LOCKING));
@@ -67,6 +71,7 @@ impl Session {
         if !ticket.is_admitted() {
             seat.take().inspect(|seat| seat.rest(self.now));
             Box::pin(self.queue(&mut ticket, predicted, is_urgent)).await?;
+            self.recheck_ban(clearance)?;
             seat = Box::pin(self.take_seat(shape, clearance)).await?;
         }
         Ok(Turn { ticket: Some(ticket), seat, slot, job_of: None })
@@ -75,6 +80,7 @@ impl Session {
     fn is_slowed_for_quota(&self, shape: &Shape, clearance: &Clearance) -> bool {
         let limits = &self.tenant.limits;
         limits.slow_quota_mode == Mode::Throttle
+            && !clearance.is_own
             && Duration::from_secs_f64(self.cost_of(shape, clearance)).max(clearance.predicted)
                 > limits.slow_threshold / THROTTLED_PART
             && self.budget.throttle_end().is_some()
@@ -85,6 +91,7 @@ impl Session {
         let mut ticket = Ticket::request(&self.budget, &self.tenant.limits, predicted, is_urgent, self.now)?;
         if !ticket.is_admitted() {
             Box::pin(self.queue(&mut ticket, predicted, is_urgent)).await?;
+            self.recheck_ban(&Clearance::default())?;
         }
         Ok(ticket)
     }
@@ -102,13 +109,15 @@ impl Session {
             }
             ticket.overdraw();
         }
-        self.recheck_ban()
+        Ok(())
     }
 
     /// A ban may have begun during a wait.
-    pub(super) fn recheck_ban(&mut self) -> Result<(), Stop> {
+    pub(super) fn recheck_ban(&mut self, clearance: &Clearance) -> Result<(), Stop> {
         self.tenant = self.budget.tenant();
-        check_ban(&self.tenant, self.is_in_transaction()).map_err(Stop::Closing)
+        let tenant = &self.tenant;
+        if clearance.is_own { check_kv_ban(tenant) } else { check_ban(tenant, self.is_in_transaction()) }
+            .map_err(Stop::Closing)
     }
 
     /// A client that holds locks goes on without the slot, whose holder may be waiting for them.
@@ -184,7 +193,6 @@ impl Session {
         if !self.wait(next, patience).await? {
             return Err(refusal().measured(limit, patience, self.now - since).into());
         }
-        self.recheck_ban()?;
         Ok(permit)
     }
 }

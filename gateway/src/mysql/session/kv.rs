@@ -1,0 +1,325 @@
+//! A statement of the `kv` route: its way through the layers, and its result on the way to the client.
+//!
+//! It takes no backend connection and no seat in layer 4, and it earns no ban, since it costs the server nothing.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Instant;
+
+use fairgate_config::Mode;
+use fairgate_scorer::{Kind, Reading, Verdict};
+use mysql_common::io::BufMutExt;
+
+use super::accounting::Sent;
+use super::leftovers::{Condition, Conditions, Kept};
+use super::prejudge::Clearance;
+use super::routing::failed;
+use super::statement::{Form, Statement};
+use super::{Session, interrupted};
+use crate::admission::budget::check_kv_ban;
+use crate::admission::ruling::{Basis, Finding};
+use crate::admission::shape::{Shape, Standing};
+use crate::admission::ticket::Ticket;
+use crate::admission::time_sum::NO_THREAD;
+use crate::error;
+use crate::kv_sql::{Arguments, Parameter, Program, Run, Settings, Tally};
+use crate::mysql::Stop;
+use crate::mysql::client::Signal;
+use crate::protocol::ending::{EOF, OK};
+use crate::protocol::rows::{write_columns, write_row};
+use crate::protocol::{Capabilities, OkPacket, Status};
+use crate::route::Schema;
+
+/// Rows are sent once this much has gathered.
+const SEND_BYTES: usize = 64 << 10;
+/// A statement that examines no more is not worth a verdict.
+const FEW_ROWS: u64 = 1;
+
+/// A statement on its way.
+struct Underway<'a> {
+    statement: &'a Statement<'a>,
+    schema: &'a Schema,
+    program: &'a Arc<Program>,
+    clearance: Clearance,
+    /// Layer 1 has yet to say that it is too much.
+    is_judged: bool,
+    /// Those sent or changed.
+    rows: u64,
+}
+
+impl Session {
+    /// An automatic ban covers only the route that earned it, which is always the server's.
+    pub(super) fn check_own_ban_and_rate(&mut self) -> Result<(), Stop> {
+        self.note_own_work();
+        check_kv_ban(&self.tenant).map_err(Stop::Closing)?;
+        Ok(self.budget.check_statement_rate(&self.tenant.limits)?)
+    }
+
+    fn kv_settings(&self) -> Settings {
+        let counts_unchanged = self.capabilities.contains(Capabilities::FOUND_ROWS);
+        Settings { select_limit: self.context.settings.select_limit as u64, counts_unchanged }
+    }
+
+    async fn start_kv(
+        &self,
+        statement: &Statement<'_>,
+        program: &Arc<Program>,
+        parameters: Vec<Parameter>,
+    ) -> Result<Run, Stop> {
+        let syntax = statement.syntax;
+        let arguments =
+            self.budget.read_tokens(statement.sql, move |sql| Arguments::of(sql, syntax, parameters)).await;
+        Run::start(program, arguments.map_err(failed)?, self.kv_settings(), &self.budget)
+            .await
+            .map_err(failed)
+    }
+
+    pub(super) async fn run_kv(
+        &mut self,
+        statement: &Statement<'_>,
+        schema: &Schema,
+        program: &Arc<Program>,
+    ) -> Result<(), Stop> {
+        self.check_own_ban_and_rate()?;
+        let shape = statement.shape;
+        let is_allowed = self.check_rule(shape)?;
+        if program.writes() && self.status.contains(Status::READ_ONLY_TRANSACTION | Status::IN_TRANSACTION) {
+            return Err(failed(error::READ_ONLY.with("Cannot execute statement in a READ ONLY transaction")));
+        }
+        let clearance =
+            Clearance { predicted: shape.predicted(), is_allowed, is_own: true, ..Clearance::default() };
+        let is_judged = self.is_judged(shape, is_allowed);
+        let mut underway = Underway { statement, schema, program, clearance, is_judged, rows: 0 };
+        let outcome = match &statement.form {
+            Form::Execute(execution) => match execution.bulk_rows() {
+                Some(rows) => Box::pin(self.run_bulk(&mut underway, rows)).await,
+                None => self.run_once(&mut underway, execution.parameters()?).await,
+            },
+            _ => self.run_once(&mut underway, Vec::new()).await,
+        };
+        self.client.set_own_statement(None);
+        self.end_kv(outcome?);
+        Ok(())
+    }
+
+    /// Each row of MariaDB's bulk is a statement of its own.
+    async fn run_bulk(
+        &mut self,
+        underway: &mut Underway<'_>,
+        rows: impl Iterator<Item = Option<Vec<Parameter>>>,
+    ) -> Result<Tally, Stop> {
+        let unfit = || {
+            failed(
+                error::NOT_SUPPORTED
+                    .with("A bulk is for INSERT, UPDATE or DELETE, with a value or NULL for each ?"),
+            )
+        };
+        let mut all = Tally::default();
+        for row in rows {
+            let row = row.filter(|_| underway.statement.shape.kind != Kind::Select).ok_or_else(unfit)?;
+            self.arrived = Some(self.now);
+            let Tally { affected, duplicates, .. } = self.run_once(underway, row).await?;
+            (all.affected, all.duplicates) = (all.affected + affected, all.duplicates + duplicates);
+            self.breathe(None).await?;
+        }
+        Ok(all)
+    }
+
+    async fn run_once(
+        &mut self,
+        underway: &mut Underway<'_>,
+        parameters: Vec<Parameter>,
+    ) -> Result<Tally, Stop> {
+        let shape = underway.statement.shape;
+        let mut run = match self.start_kv(underway.statement, underway.program, parameters).await {
+            Err(Stop::Failed(error)) => {
+                self.account(shape, &underway.clearance, Sent { at: self.now, work: None, rows: None });
+                return Err(Stop::Failed(error));
+            }
+            started => started?,
+        };
+        if underway.is_judged {
+            let reading = run.estimate(&self.budget).await.map_err(failed)?;
+            if reading.examined > FEW_ROWS {
+                self.judge_kv(underway, &run, reading, Basis::Estimate)?;
+            }
+        }
+        let mut turn = self.take_turn(shape, &mut underway.clearance).await?;
+        let started = Instant::now();
+        turn.ticket.as_ref().inspect(|ticket| ticket.start(NO_THREAD, false, started));
+        self.has_written_for_good |= underway.program.writes() && self.may_roll_back();
+        let outcome = self.drive(underway, &mut run, turn.ticket.as_ref()).await;
+        self.now = Instant::now();
+        let tally = outcome.map(|()| run.tally(self.kv_settings()));
+        let rows = tally.as_ref().ok().map(|tally| underway.rows + tally.affected);
+        let work = turn.finish(&self.tenant.limits, self.now);
+        self.account(shape, &underway.clearance, Sent { at: started, work, rows });
+        tally
+    }
+
+    fn verdict_on(&self, run: &Run, reading: Reading, kind: Kind, schema: &Schema) -> Verdict {
+        let table = format!("{}.{}", schema.name, run.table());
+        reading.judge(kind, table, run.advice(&schema.name), &self.tenant.limits)
+    }
+
+    fn judge_kv(
+        &self,
+        underway: &mut Underway<'_>,
+        run: &Run,
+        reading: Reading,
+        basis: Basis,
+    ) -> Result<(), Stop> {
+        let Underway { statement: Statement { shape, .. }, schema, clearance, .. } = underway;
+        let verdict = self.verdict_on(run, reading, shape.kind, schema);
+        let decision = shape.rulings.lock().record(&verdict, shape.fingerprint, 0, basis, self.now);
+        clearance.judged = Some(Arc::clone(shape));
+        underway.is_judged = verdict.outcome == fairgate_scorer::Outcome::Pass;
+        match self.apply(
+            Finding { decision, predicted: verdict.predicted },
+            shape,
+            Standing::default(),
+            clearance,
+        )? {
+            Some(predicted) if !shape.has_run() => clearance.predicted = clearance.predicted.max(predicted),
+            Some(_) => {}
+            None => clearance.is_job = true,
+        }
+        Ok(())
+    }
+
+    /// For EXPLAIN SCORE.
+    pub(super) async fn assess_kv(
+        &self,
+        text: &[u8],
+        shape: &Arc<Shape>,
+        schema: &Schema,
+        program: &Arc<Program>,
+    ) -> Result<Verdict, Stop> {
+        let form = Form::Text { attributes: &[] };
+        let statement = Statement { sql: text, syntax: self.syntax, shape, form, rewritten: None };
+        let run = self.start_kv(&statement, program, Vec::new()).await?;
+        let reading = run.estimate(&self.budget).await.map_err(failed)?;
+        let mut verdict = self.verdict_on(&run, reading, shape.kind, schema);
+        if run.is_open_ended() && self.tenant.limits.prejudge_mode != Mode::Off {
+            verdict.reasons.push("how many more is not known, so they are counted as it runs".to_owned());
+        }
+        Ok(verdict)
+    }
+
+    /// Runs the statement to its end, and sends all of its result but the last packet.
+    async fn drive(
+        &mut self,
+        underway: &mut Underway<'_>,
+        run: &mut Run,
+        ticket: Option<&Ticket>,
+    ) -> Result<(), Stop> {
+        let (statement, budget) = (underway.statement, self.budget.clone());
+        let (mut values, mut has_head) = (Vec::new(), false);
+        loop {
+            let may_stop = run.may_stop();
+            let is_done = match self.attend(run.step(&budget, &mut values), statement.sql, may_stop).await {
+                Ok(stepped) => stepped.map_err(failed)?,
+                Err(stop) => {
+                    Box::pin(run.abandon(&budget)).await;
+                    return Err(stop);
+                }
+            };
+            // A write that has begun is not stopped halfway for its size.
+            let is_counted = underway.is_judged && may_stop;
+            if is_counted && run.reading().breach(statement.shape.kind, &self.tenant.limits).is_some() {
+                self.judge_kv(underway, run, run.reading(), Basis::Count)?;
+            }
+            if !run.kinds.is_empty() && (is_done || !values.is_empty()) {
+                if !std::mem::replace(&mut has_head, true) {
+                    underway.program.with_columns(
+                        (statement.sql, statement.syntax),
+                        Some(&run.kinds),
+                        |columns| {
+                            self.wire.put(|p| p.put_lenenc_int(columns.len() as u64));
+                            write_columns(
+                                columns,
+                                &mut self.wire.output,
+                                &mut self.wire.sequence,
+                                self.capabilities,
+                                self.status,
+                            );
+                        },
+                    );
+                }
+                for row in values.chunks(run.kinds.len()) {
+                    let cells = row.iter().zip(&run.kinds).map(|(value, kind)| value.cell(*kind));
+                    self.wire.put(|p| write_row(cells, p, statement.encoding()));
+                    underway.rows += 1;
+                }
+                values.clear();
+            }
+            if is_done {
+                return Ok(());
+            }
+            self.client.set_own_statement(Some(statement.sql));
+            Box::pin(self.breathe(ticket)).await?;
+        }
+    }
+
+    /// Waits for a step. If it `may_stop`, a KILL or the client's leaving ends the wait.
+    async fn attend<T>(
+        &mut self,
+        step: impl Future<Output = T>,
+        sql: &[u8],
+        may_stop: bool,
+    ) -> Result<T, Stop> {
+        let mut step = pin!(step);
+        poll_fn(|cx| {
+            if let Poll::Ready(stepped) = step.as_mut().poll(cx) {
+                return Poll::Ready(Ok(stepped));
+            }
+            self.client.set_own_statement(Some(sql));
+            may_stop
+                .then(|| self.poll_interruption(cx))
+                .flatten()
+                .map_or(Poll::Pending, |stop| Poll::Ready(Err(stop)))
+        })
+        .await
+    }
+
+    /// Between steps: sends what has gathered, lets the thread's other clients go on, and heeds a KILL.
+    pub(super) async fn breathe(&mut self, ticket: Option<&Ticket>) -> Result<(), Stop> {
+        if self.wire.output.len() >= SEND_BYTES && !self.is_muted {
+            // A slow reader's time is not work.
+            ticket.inspect(|ticket| ticket.set_waiting(true, &self.tenant.limits));
+            self.flush().await?;
+            ticket.inspect(|ticket| ticket.set_waiting(false, &self.tenant.limits));
+        }
+        tokio::task::yield_now().await;
+        self.now = Instant::now();
+        if self.client.is_marked(Signal::CLOSE) {
+            return Err(Stop::Closed);
+        }
+        if self.client.take(Signal::KILL_QUERY) { Err(interrupted()) } else { Ok(()) }
+    }
+
+    /// Sends the last packet, and keeps what the next statement may ask about this one.
+    fn end_kv(&mut self, Tally { affected, info, duplicates, found }: Tally) {
+        let mut conditions = Conditions::default();
+        let duplicate = || Condition::warning(error::DUPLICATE.number, "Duplicate entry for key 'PRIMARY'");
+        (0..duplicates.min(u16::MAX.into()))
+            .for_each(|_| conditions.add(duplicate(), &self.context.settings));
+        let (warnings, status) = (conditions.warning_count as u16, self.status);
+        let ok = OkPacket {
+            affected_rows: affected,
+            status,
+            warnings,
+            info: info.as_bytes(),
+            ..OkPacket::default()
+        };
+        self.wire.put(|p| ok.write(p, if found.is_some() { EOF } else { OK }, self.capabilities, false));
+        let leftovers = &mut self.leftovers;
+        (leftovers.conditions, leftovers.raised) = (Kept::Saved(conditions), warnings);
+        leftovers.row_count = Kept::Saved(if found.is_some() { -1 } else { affected as i64 });
+        if let Some(found) = found {
+            leftovers.found_rows = Kept::Saved(found);
+        }
+    }
+}
