@@ -1,5 +1,6 @@
 //! The key-value store, through each of its faces.
 
 mod memcached;
+mod ops;
 mod redis;
 mod sql;
