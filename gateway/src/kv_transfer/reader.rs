@@ -9,6 +9,8 @@ use utoipa::ToSchema;
 use super::format::{Blob, Line, MAX_LINE_BYTES, Part, VERSION};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+/// In 1973. An earlier expiry was meant as seconds or as a duration, and would drop its key without a word.
+const EARLIEST_EXPIRY: u64 = 100_000_000_000;
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {problem}")]
@@ -85,8 +87,8 @@ impl Reader {
                 JsonPath::parse(path).ok_or("the index's path is not one such as $.city")?;
                 self.contents.indexes += 1;
             }
-            Line::Item { db, key, value, .. } => {
-                check_key(*db, key)?;
+            Line::Item { db, key, value, expires_at } => {
+                check_key(*db, key, *expires_at)?;
                 check_size("the value", value, VALUE_BYTES)?;
             }
             Line::Hash(Part { cap: 1.., .. }) => return Err("only a board can have a cap".into()),
@@ -110,7 +112,7 @@ impl Reader {
     }
 
     fn accept_part<T>(&mut self, part: &Part<T>) -> Result<(), String> {
-        check_key(part.db, &part.key)?;
+        check_key(part.db, &part.key, part.expires_at)?;
         if part.entries.is_empty() {
             return Err("`entries` is empty".into());
         }
@@ -134,7 +136,10 @@ fn check_version(first_line: &[u8]) -> Result<(), String> {
     }
 }
 
-fn check_key(db: u8, key: &Blob) -> Result<(), String> {
+fn check_key(db: u8, key: &Blob, expires_at: Option<u64>) -> Result<(), String> {
+    if expires_at.is_some_and(|time| time < EARLIEST_EXPIRY) {
+        return Err("`expires_at` must be in milliseconds since 1970".into());
+    }
     if db >= DATABASES {
         return Err(format!("`db` must be from 0 to {}", DATABASES - 1));
     }
@@ -189,7 +194,7 @@ mod tests {
         let float = (proptest::num::f64::ANY).prop_filter_map("a number", Score::from_float);
         let score = prop_oneof![any::<i64>().prop_map(Score::Integer), float].prop_map(ExactScore);
         prop_oneof![
-            (0..DATABASES, blob(), blob(), any::<Option<u64>>())
+            (0..DATABASES, blob(), blob(), prop::option::of(EARLIEST_EXPIRY..))
                 .prop_map(|(db, key, value, expires_at)| Line::Item { db, key, value, expires_at }),
             (blob(), any::<(bool, u64)>(), vec((blob(), score), 1..4)).prop_map(
                 |(key, (continued, cap), entries)| {
@@ -218,6 +223,10 @@ mod tests {
         for (line, expected) in [
             (r#"{"item":{"key":"k","value":"v","db":"secret"}}"#, "line 3: expected u8, at byte 44"),
             (r#"{"item":{"key":"k","value":"v","db":16}}"#, "line 3: `db` must be from 0 to 15"),
+            (
+                r#"{"item":{"key":"k","value":"v","expires_at":1893456000}}"#,
+                "line 3: `expires_at` must be in milli",
+            ),
             (r#"{"item":{"key":"k"}}"#, "line 3: missing field `value`"),
             (r#"{"item":{"key":"k","value":"v","ttl":1}}"#, "line 3: expected one of `db`, `key`"),
             (r#"{"item":{"key":{"base64":"?"},"value":"v"}}"#, "line 3: the base64 is damaged"),

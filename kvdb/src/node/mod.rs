@@ -79,6 +79,8 @@ impl Node {
         for started in futures_util::future::join_all(starts).await {
             started.map_or_else(|error| failure = Some(error), |shard| shards.push(shard));
         }
+        let folder = directory.clone();
+        let disk_bytes = spawn_blocking(move || folder.data_bytes()).await.unwrap_or_default();
         let node = Arc::new(Self {
             directory,
             engine,
@@ -87,7 +89,7 @@ impl Node {
             activity: Activity::default(),
             runtime: Handle::current(),
             is_disk_full: AtomicBool::new(false),
-            disk_bytes: AtomicU64::new(0),
+            disk_bytes: AtomicU64::new(disk_bytes),
             settings,
             log,
             placements: RwLock::default(),

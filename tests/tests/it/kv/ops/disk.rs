@@ -15,7 +15,8 @@ on_each_engine!(
 );
 
 const MIB: usize = 1 << 20;
-const DISK_BYTES: usize = 96 * MIB;
+/// Well above the log and the engine's journal, which do not shrink.
+const DISK_BYTES: usize = 320 * MIB;
 
 /// A small tmpfs in a namespace of its own, which other processes reach through the root of its holder.
 struct Disk {
@@ -69,7 +70,7 @@ impl Disk {
     }
 }
 
-/// Items of 1 KiB, of which it remembers those that were acknowledged.
+/// Items, of which it remembers those that were acknowledged.
 #[derive(Default)]
 struct Items {
     stored: Vec<(Vec<u8>, Vec<u8>)>,
@@ -78,9 +79,9 @@ struct Items {
 
 impl Items {
     /// Returns the first error.
-    fn add(&mut self, client: &mut Client, count: usize) -> Option<String> {
+    fn add(&mut self, client: &mut Client, count: usize, bytes: usize) -> Option<String> {
         let new: Vec<_> =
-            (self.tried..self.tried + count).map(|n| (format!("k{n}").into_bytes(), noise(1024))).collect();
+            (self.tried..self.tried + count).map(|n| (format!("k{n}").into_bytes(), noise(bytes))).collect();
         self.tried += count;
         let replies = client.pipeline(new.iter().map(|(key, value)| vec![&b"SET"[..], key, value]));
         self.stored.extend(
@@ -89,8 +90,8 @@ impl Items {
         replies.iter().find(|reply| reply.is_error()).map(Value::to_string)
     }
 
-    fn add_until_refused(&mut self, client: &mut Client) -> String {
-        (0..DISK_BYTES / 1024 / 200).find_map(|_| self.add(client, 200)).expect("the disk fills up")
+    fn add_until_refused(&mut self, client: &mut Client, bytes: usize) -> String {
+        (0..DISK_BYTES / MIB).find_map(|_| self.add(client, MIB / bytes, bytes)).expect("the disk fills up")
     }
 
     #[track_caller]
@@ -123,16 +124,16 @@ impl Items {
 
 fn filling_the_disk_refuses_writes_until_keys_are_deleted(engine: &str) {
     let Some(disk) = Disk::mount() else { return };
-    let mut stack = disk.start(engine, 56 * MIB);
+    let mut stack = disk.start(engine, 96 * MIB);
     let (mut client, mut items) = (redis(&stack.gateway, "shop"), Items::default());
-    assert_has(items.add_until_refused(&mut client), "disk is full");
+    assert_has(items.add_until_refused(&mut client, 32 << 10), "disk is full");
     assert!(items.stored.len() > 1000, "only {} fit", items.stored.len());
     items.check(&mut client);
     let deleted = items.delete_one(&mut client);
 
     assert_eq!(client.line("FLUSHALL"), "OK");
     items.stored.clear();
-    eventually("there is room", || items.add(&mut client, 200).is_none());
+    eventually("there is room", || items.add(&mut client, 200, 1024).is_none());
     items.check_recovery(&mut stack.gateway, &deleted);
 }
 
@@ -140,9 +141,9 @@ fn a_disk_that_another_file_fills_loses_nothing(engine: &str) {
     let Some(disk) = Disk::mount() else { return };
     let mut stack = disk.start(engine, 16 * MIB);
     let (mut client, mut items) = (redis(&stack.gateway, "shop"), Items::default());
-    assert_eq!(items.add(&mut client, 2000), None);
+    assert_eq!(items.add(&mut client, 2000, 1024), None);
     let other = disk.fill();
-    items.add_until_refused(&mut client);
+    items.add_until_refused(&mut client, 1024);
     eventually("the cause is known", || client.line("SET more 1").contains("disk is full"));
     items.check(&mut client);
     let deleted = items.delete_one(&mut client);

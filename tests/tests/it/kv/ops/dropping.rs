@@ -2,27 +2,35 @@
 
 use std::fs;
 
-use fairgate_tests::{Signal, eventually};
+use fairgate_tests::{Signal, eventually, sized};
 use serde_json::json;
 
 use super::{assert_has, fairgate, json, metric, noise, on_each_engine, redis, start};
 
-on_each_engine!(dropping_the_data_frees_its_space);
+on_each_engine!(dropping_the_data_frees_its_space_at_scale);
 
-fn dropping_the_data_frees_its_space(engine: &str) {
-    const BYTES: u64 = 48 << 20;
+fn dropping_the_data_frees_its_space_at_scale(engine: &str) {
+    /// For the log and the engine's journal, which do not shrink.
+    const OVERHEAD: u64 = 150 << 20;
+    let mebibytes = sized(200, 3000);
     let mut stack = start(engine);
     let gateway = &mut stack.gateway;
     gateway.create_tenant("blog");
     assert_eq!(redis(gateway, "blog").line("SET k kept"), "OK");
-    let sets = (0..BYTES >> 14).map(|n| vec![b"SET".to_vec(), format!("k{n}").into(), noise(1 << 14)]);
-    assert!(redis(gateway, "shop").pipeline(sets).iter().all(|reply| !reply.is_error()));
-    eventually("it is on the disk", || metric(gateway, "kv_disk_bytes") > BYTES);
+    let (mut shop, bytes) = (redis(gateway, "shop"), noise(1 << 20));
+    for number in 0..mebibytes {
+        // The engines store long values apart from short ones.
+        let values = bytes.chunks(if number % sized(20, 2) == 0 { 400 } else { 32 << 10 }).enumerate();
+        let sets =
+            values.map(|(n, value)| vec![b"SET".to_vec(), format!("k{n}.{number}").into(), value.into()]);
+        assert!(shop.pipeline(sets).iter().all(|reply| !reply.is_error()));
+    }
+    eventually("it is on the disk", || metric(gateway, "kv_disk_bytes") > mebibytes << 20);
 
     assert_has(fairgate(gateway, "tenant drop shop --drop-data"), "key-value data is erased");
     gateway.stop(Signal::KILL);
     gateway.restart();
-    eventually("the space is free", || metric(gateway, "kv_disk_bytes") < BYTES / 3);
+    eventually("the space is free", || metric(gateway, "kv_disk_bytes") < OVERHEAD + (mebibytes << 20) / 20);
     assert_eq!(json(gateway, "kv kept list"), json!([]));
     assert_eq!(redis(gateway, "blog").line("GET k"), r#""kept""#);
 }

@@ -133,7 +133,7 @@ fn an_import_replaces_keys_only_when_told_to() {
     let file = export_of(&format!(
         "{CAPPED}\n{}\n{}",
         r#"{"hash":{"key":"h","entries":[["new","2"]]}}"#,
-        r#"{"item":{"key":"past","value":"v","expires_at":1}}"#
+        r#"{"item":{"key":"past","value":"v","expires_at":1000000000000}}"#
     ));
     assert_has(gateway.cli_with_input(&["kv", "import", "shop"], &file).failure(), "--overwrite");
     assert_eq!(shop.line("HGETALL h"), r#"["old", "1"]"#);
