@@ -216,6 +216,11 @@ impl Client {
         replies.expect("a reply to each command")
     }
 
+    /// For sending from another thread.
+    pub fn socket(&self) -> TcpStream {
+        self.stream.get_ref().try_clone().expect("a second handle to the socket")
+    }
+
     /// Sends any bytes.
     pub fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.stream.get_mut().write_all(bytes)

@@ -2,8 +2,10 @@
 //!
 //! On Redis the two have a database each.
 
+use std::io::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -102,20 +104,28 @@ fn round(light: &Target, noisy: &Target, settings: &Settings) -> Vec<(String, Pa
     rows
 }
 
-/// Sorted. A command that a late reply holds up is timed from when it was due.
-fn latencies(target: &Target, command: &str, time: Duration) -> Vec<Duration> {
-    let (mut client, started) = (target.client(), Instant::now());
-    let measure = |turn| {
-        let (key, mut due) = (numbered("key", rand::random_range(0..LIGHT_KEYS)), started + INTERVAL * turn);
-        if let Some(wait) = due.checked_duration_since(Instant::now()) {
-            thread::sleep(wait);
-            due = Instant::now();
+/// Sorted. Commands go out on time whether or not earlier ones are answered, so a stall counts for all that it holds up.
+fn latencies(target: &Target, command: &'static str, time: Duration) -> Vec<Duration> {
+    let (words, expected) = if command == "GET" { (2, VALUE) } else { (3, "OK") };
+    let (mut client, (departures, departed)) = (target.client(), mpsc::channel());
+    let (mut socket, started) = (client.socket(), Instant::now());
+    let count = time.div_duration_f64(INTERVAL) as u32;
+    let sender = thread::spawn(move || {
+        for turn in 0..count {
+            let (key, mut request) = (numbered("key", rand::random_range(0..LIGHT_KEYS)), Vec::new());
+            encode(&mut request, &[command, &key, VALUE][..words]);
+            thread::sleep((started + INTERVAL * turn).saturating_duration_since(Instant::now()));
+            departures.send(Instant::now()).expect("the replies are read");
+            socket.write_all(&request).expect("the command is sent");
         }
-        let (words, expected) = if command == "GET" { (2, VALUE) } else { (3, "OK") };
-        assert_eq!(client.call(&[command, &key, VALUE][..words]).text(), expected);
-        due.elapsed()
-    };
-    let mut latencies: Vec<_> = (0..time.div_duration_f64(INTERVAL) as u32).map(measure).collect();
+    });
+    let mut latencies = Vec::new();
+    for _ in 0..count {
+        let reply = client.receive().expect("a reply");
+        latencies.push(departed.recv().expect("a command for each reply").elapsed());
+        assert_eq!(reply.text(), expected);
+    }
+    sender.join().expect("every command is sent");
     latencies.sort();
     latencies
 }

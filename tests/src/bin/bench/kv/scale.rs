@@ -121,6 +121,6 @@ fn restart(gateway: &mut Gateway, items: u64, values: &Values) -> Duration {
 
 fn disk_bytes(gateway: &Gateway) -> u64 {
     // It complains of files that go while it counts, and counts the rest.
-    let report = fairgate_tests::run(program("du").arg("-sk").arg(gateway.data().join("kv")), "").stdout;
+    let report = fairgate_tests::run(program("du").arg("-sk").arg(gateway.data().join("kv/data")), "").stdout;
     report.split_whitespace().next().and_then(|size| size.parse::<u64>().ok()).expect("a size") * 1024
 }
