@@ -147,6 +147,7 @@ impl Op {
                     | Action::HashIncrementDecimal(..)
                     | Action::Add { .. }
                     | Action::IncrementScore { .. }
+                    | Action::Watch
             ),
             Command::SetMany { .. } | Command::Combine(_) => true,
             Command::Chore(chore) => matches!(**chore, Chore::CreateIndex { .. } | Chore::FillIndex { .. }),

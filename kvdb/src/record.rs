@@ -107,7 +107,7 @@ impl Record {
 
     /// What it counts for in the quota.
     pub fn usage(&self, key: &[u8]) -> Usage {
-        self.kind().map_or(Usage::default(), |_| Usage::of_key(key) + self.content())
+        Usage::of_key(key) + self.content()
     }
 
     /// For a live record.

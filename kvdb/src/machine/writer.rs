@@ -226,6 +226,7 @@ impl Writer<'_> {
         if let Some(record) = slot.live() {
             return Ok(record.head.version);
         }
+        self.afford(slot.usage(), Usage::of_key(slot.key))?;
         let mut mark = self.new_record(Body::Watched, Bytes::new(), Some(self.now + WATCH_TIME));
         if let Some(earlier) = slot.stored.as_ref().filter(|record| !record.has_expired(self.now)) {
             mark.head.version = earlier.head.version;
@@ -250,7 +251,7 @@ impl Writer<'_> {
     fn flush(&mut self, db: u8) {
         let space = self.reader().space(db);
         let database = self.state.catalog.database_mut(db);
-        if database.keys == 0 {
+        if database.usage.records == 0 {
             return;
         }
         let old = std::mem::replace(

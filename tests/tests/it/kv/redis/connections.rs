@@ -81,6 +81,22 @@ fn a_transaction_with_a_refused_part_does_not_run() {
 }
 
 #[test]
+fn watching_missing_keys_stays_within_the_quota() {
+    let stack = start("");
+    stack.gateway.set_limits(TENANT, &["max_kv_records=2"]);
+    check(
+        &mut connect(&stack),
+        "WATCH a b a => OK
+         WATCH c => (error) OOM...
+         SET a v => OK
+         DBSIZE => 1
+         DEL a => 1
+         FLUSHDB => OK
+         MSET c v d v => OK",
+    );
+}
+
+#[test]
 fn a_long_pipeline_of_large_replies_keeps_its_order() {
     let stack = start("");
     let (mut client, large) = (connect(&stack), vec![b'v'; 100_000]);
