@@ -13,6 +13,7 @@ use tree::Tree;
 
 use crate::engine::Engine;
 use crate::key::KeyRange;
+use crate::part::has_room;
 use crate::{Order, Score, Span, Usage, record};
 
 /// What a score counts for in the quota.
@@ -56,6 +57,10 @@ impl Board {
 
     pub fn len(&self) -> usize {
         self.scores.len()
+    }
+
+    pub fn has_room(&self) -> bool {
+        has_room(&self.scores)
     }
 
     pub fn memory(&self) -> u64 {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use super::{Effort, Fault, settle};
+use crate::board::Board;
 use crate::engine::View;
 use crate::key::{KeyRange, Space};
 use crate::limits::{self, REPLY_BYTES};
@@ -19,6 +20,9 @@ const MEMORY_WORK: usize = 128 << 10;
 const DISK_WORK: usize = 1 << 20;
 /// Under the part's lock, that leaves room for 64.
 const DISK_READ_WORK: usize = DISK_WORK / 64;
+
+/// Each index parses a document that is replaced.
+const QUICK_DOCUMENT: usize = 1 << 10;
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
@@ -92,6 +96,32 @@ impl Reader<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// Whether a writer would get through `op` in a few microseconds, with no disk.
+    pub fn is_quick(&self, state: &State, op: &Op) -> bool {
+        let Command::Key(key, action) = &op.command else { return false };
+        let is_short = matches!(
+            action,
+            Action::Set { .. }
+                | Action::Delete
+                | Action::Expire(..)
+                | Action::Increment(_)
+                | Action::HashSet { .. }
+                | Action::HashIncrement(..)
+                | Action::Add { .. }
+                | Action::IncrementScore { .. }
+                | Action::Remove(_)
+        );
+        let is_at_hand = |record: Record| match record.head.body {
+            Body::Text | Body::SmallHash { .. } | Body::Watched => {
+                state.catalog.indexes.is_empty() || record.inline.len() <= QUICK_DOCUMENT
+            }
+            Body::Board { id, .. } => state.boards.get(&id).is_some_and(Board::has_room),
+            Body::LongText { .. } | Body::Hash { .. } => false,
+        };
+        (is_short || op.is_small_read())
+            && self.stored(&self.space(op.db), key).is_ok_and(|record| record.is_none_or(is_at_hand))
     }
 
     pub fn catalog(&self) -> &Catalog {

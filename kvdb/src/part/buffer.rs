@@ -27,7 +27,16 @@ pub struct Buffer {
     bytes: usize,
 }
 
+/// Whether a short log entry cannot make the table grow at a size where that takes long.
+pub fn has_room<K, V>(table: &AHashMap<K, V>) -> bool {
+    table.len() < 4096 || table.capacity() - table.len() > 1024
+}
+
 impl Buffer {
+    pub fn has_room(&self) -> bool {
+        has_room(&self.newest)
+    }
+
     pub fn get(&self, key: &[u8]) -> Option<&Written> {
         self.newest.get(key).or_else(|| self.leaving.as_ref()?.get(key))
     }

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use ahash::AHashMap;
-pub use buffer::Buffer;
+pub use buffer::{Buffer, has_room};
 pub use catalog::{Catalog, Database, Index, IndexState};
 pub use disk::Disk;
 use parking_lot::Mutex;

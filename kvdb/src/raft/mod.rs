@@ -4,6 +4,7 @@ mod network;
 mod state_machine;
 #[cfg(test)]
 mod tests;
+mod turn;
 
 use std::fmt;
 
@@ -78,6 +79,11 @@ impl Request {
 }
 
 impl Batch {
+    /// The requests of each tenant.
+    fn turns(&self) -> impl Iterator<Item = &[Request]> {
+        self.requests.chunk_by(|a, b| a.tenant == b.tenant)
+    }
+
     pub fn size(&self) -> usize {
         let fragment = self.fragment.as_ref().map_or(0, |fragment| fragment.bytes.len());
         fragment + self.requests.iter().map(Request::size).sum::<usize>()

@@ -2,29 +2,28 @@
 //!
 //! A checkpoint is openraft's snapshot. Each part may be ahead of it, and skips the entries that it has.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
-use openraft::storage::{EntryResponder, RaftStateMachine};
+use openraft::storage::{ApplyResponder, EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::{SnapshotMetaOf, SnapshotOf, StoredMembershipOf};
 use openraft::{EntryPayload, RaftSnapshotBuilder, Snapshot, SnapshotMeta, StoredMembership};
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::RwLockWriteGuard;
 
-use super::{Answer, Batch, Entry, LogId, Replies, Request, Types};
+use super::turn::Turn;
+use super::{Batch, Entry, LogId, Replies, Types};
 use crate::Order;
 use crate::engine::View;
 use crate::key::{self, KeyRange};
-use crate::machine::{Writer, settle};
-use crate::part::{self, Catalog, Disk, Part};
-use crate::record::{self, damaged};
+use crate::part::{self, Catalog, Disk, Part, State};
+use crate::record;
 
-/// A tenant's turn in an entry ends once its replies and its toil come to this. It sends the rest again.
-const TURN_WORK: usize = 1 << 20;
+/// A longer entry is worth another thread.
+const QUICK_BYTES: usize = 12 << 10;
 const COPIED_AT_ONCE: usize = 256;
 
 type Position = (Option<LogId>, StoredMembershipOf<Types>);
@@ -90,26 +89,28 @@ impl Replica {
         self.parts.read().values().cloned().collect()
     }
 
-    fn apply(&self, entry: Entry) -> io::Result<Replies> {
+    /// `locked` holds the parts of all of its turns, or of none.
+    fn apply(&self, entry: &Entry, locked: Vec<RwLockWriteGuard<'_, State>>) -> io::Result<Replies> {
         let mut applying = self.applying.lock();
         let Applying { position, fragments } = &mut *applying;
         let mut replies = Replies::default();
-        match entry.payload {
+        match &entry.payload {
             // A new leader does not finish what the last one began.
             EntryPayload::Blank => *fragments = Vec::new(),
             EntryPayload::Membership(members) => {
-                position.1 = StoredMembership::new(Some(entry.log_id), members)
+                position.1 = StoredMembership::new(Some(entry.log_id), members.clone())
             }
             EntryPayload::Normal(batch) => {
-                let assembled = assemble(fragments, &batch);
-                for requests in batch.requests.chunk_by(|a, b| a.tenant == b.tenant) {
-                    self.apply_to_part(
-                        entry.log_id.index,
-                        batch.now,
-                        requests,
-                        &assembled,
-                        &mut replies.answers,
-                    )?;
+                let assembled = assemble(fragments, batch);
+                let mut locked = locked.into_iter();
+                for requests in batch.turns() {
+                    let part = &self.part(requests[0].tenant);
+                    let mut state = match locked.next() {
+                        Some(state) => state,
+                        None => part.state.blocking_write(),
+                    };
+                    let turn = Turn { part, disk: &self.disk, requests, now: batch.now };
+                    turn.apply(&mut state, entry.log_id.index, &assembled, &mut replies.answers)?;
                 }
             }
         }
@@ -124,41 +125,18 @@ impl Replica {
         Ok(replies)
     }
 
-    fn apply_to_part(
-        &self,
-        index: u64,
-        now: u64,
-        requests: &[Request],
-        assembled: &Bytes,
-        replies: &mut Vec<Answer>,
-    ) -> io::Result<()> {
-        let part = self.part(requests[0].tenant);
-        let mut state = part.state.blocking_write();
-        if index <= state.catalog.applied {
-            replies.resize_with(replies.len() + requests.len(), Answer::default);
-            return Ok(());
+    /// Applies a short entry on the caller's thread, which saves two wake-ups, if nothing in it can block.
+    fn apply_if_quick(&self, entry: &Entry) -> Option<io::Result<Replies>> {
+        let EntryPayload::Normal(batch) = &entry.payload else { return None };
+        if batch.fragment.is_some() || batch.size() > QUICK_BYTES {
+            return None;
         }
-        state.is_torn = true;
-        let mut turn_work = 0;
-        for request in requests {
-            let is_misrouted = request.assumes_whole && !state.catalog.splits.is_empty();
-            let mut rest = if is_misrouted { &[] } else { &request.ops.as_ref().unwrap_or(assembled)[..] };
-            let (quota, work, mut answer) = (request.quota, Cell::new(0), Answer::default());
-            let mut writer =
-                Writer { part: &part, state: &mut state, disk: &self.disk, now, quota, work, toil: 0 };
-            // A request that came in fragments is one op, and too long to send again.
-            while !rest.is_empty() && (turn_work < TURN_WORK || request.ops.is_none()) {
-                let (op, after) = postcard::take_from_bytes(rest).map_err(damaged)?;
-                answer.outcomes.push(settle(writer.run(&op))?);
-                let work = writer.work.take() + std::mem::take(&mut writer.toil);
-                answer.toil += Duration::from_nanos(work as u64);
-                (rest, turn_work) = (after, turn_work + work);
-            }
-            replies.push(answer);
-        }
-        (state.catalog.applied, state.is_torn) = (index, false);
-        part.summary.update(&state);
-        Ok(())
+        let parts: Vec<_> = batch.turns().map(|requests| self.part(requests[0].tenant)).collect();
+        let locked = batch.turns().zip(&parts).map(|(requests, part)| {
+            let turn = Turn { part, disk: &self.disk, requests, now: batch.now };
+            part.state.try_write().ok().filter(|state| turn.is_quick(state))
+        });
+        Some(self.apply(entry, locked.collect::<Option<_>>()?))
     }
 
     /// Makes the engine hold all that has been applied.
@@ -232,15 +210,20 @@ impl RaftStateMachine<Types> for StateMachine {
     where
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
-        let entries: Vec<_> = entries.try_collect().await?;
-        self.blocking(|replica| {
-            entries.into_iter().try_for_each(|(entry, responder)| {
-                let replies = replica.apply(entry)?;
-                if let Some(responder) = responder {
-                    responder.send(replies);
-                }
-                Ok(())
-            })
+        let send =
+            |responder: Option<ApplyResponder<Types>>, replies| _ = responder.map(|to| to.send(replies));
+        let mut entries: VecDeque<_> = entries.try_collect().await?;
+        while let Some(replies) = entries.front().and_then(|(entry, _)| self.0.apply_if_quick(entry)) {
+            send(entries.pop_front().and_then(|(_, responder)| responder), replies?);
+        }
+        if entries.is_empty() {
+            return Ok(());
+        }
+        self.blocking(move |replica| {
+            let apply = |(entry, responder)| {
+                replica.apply(&entry, Vec::new()).map(|replies| send(responder, replies))
+            };
+            entries.into_iter().try_for_each(apply)
         })
         .await
     }
