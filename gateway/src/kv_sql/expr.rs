@@ -232,6 +232,10 @@ impl Expr {
         Ok(Self::Like(subject, Pattern::new(&text, Some(escape))?))
     }
 
+    pub fn has_slots(&self) -> bool {
+        matches!(self, Self::Slot(_) | Self::List(_)) || self.parts().iter().any(Self::has_slots)
+    }
+
     fn reads_fresh(&self) -> bool {
         matches!(self, Self::Fresh(_)) || self.parts().iter().any(Self::reads_fresh)
     }

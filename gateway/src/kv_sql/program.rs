@@ -121,6 +121,13 @@ impl Program {
         size_of::<Self>() + self.nodes * 2 * size_of::<Expr>()
     }
 
+    /// Whether its runs differ only in the rows that they insert, so that one can take on those of the next.
+    pub fn only_adds_rows(&self) -> bool {
+        let Verb::Insert(Insert { conflict, .. }) = &self.verb else { return false };
+        self.subqueries.is_empty()
+            && !matches!(conflict, Conflict::Update(all) if all.iter().any(|(_, expr)| expr.has_slots()))
+    }
+
     pub fn writes(&self) -> bool {
         let Verb::Select(select) = &self.verb else { return true };
         select.outputs.iter().any(|(output, _)| matches!(output, Output::Increment(_)))

@@ -147,6 +147,13 @@ impl Run {
         Ok(Self { kinds, table, work, memory: None })
     }
 
+    /// For a program that [`Program::only_adds_rows`].
+    pub fn absorb(&mut self, next: Self) {
+        if let (Work::Write(own), Work::Write(more)) = (&mut self.work, next.work) {
+            own.write.rows.extend(more.write.rows);
+        }
+    }
+
     fn query(&self) -> Option<&Query> {
         match &self.work {
             Work::Select(query) | Work::Trim(query, _) => Some(query),

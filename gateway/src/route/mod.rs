@@ -23,7 +23,7 @@ use crate::error::{self, Refusal};
 use crate::kv_sql;
 use crate::sql::Tokens;
 use crate::sql::arguments::used_database;
-use crate::sql::effects::Action;
+use crate::sql::effects::{Action, Traits};
 
 /// The server's current database while the client's is one of the gateway's. Every login may select it, and no
 /// statement can change anything in it.
@@ -108,7 +108,7 @@ impl Schema {
             return is_own(show.database.as_deref().or(database)).then_some(Claim::Show);
         }
         let own = shape.tables.iter().filter(|table| is_own(table.database.as_deref())).count();
-        let may_call = shape.effects.has(crate::sql::effects::Traits::CALLS_FUNCTIONS);
+        let may_call = shape.effects.has(Traits::CALLS_FUNCTIONS);
         if own == 0 && !(may_call && self.is_called(sql, syntax, is_own(database))) {
             return None;
         }

@@ -11,13 +11,21 @@ use dashmap::DashMap;
 use crate::sql::literal;
 use crate::tenant::LoginId;
 
-/// How long a database made, or a right granted, around the gateway can go unnoticed.
+/// A database made, or a right granted, around the gateway goes unnoticed for at most twice this.
 const LIFE: Duration = Duration::from_secs(1);
 /// Far more than there are names and logins; only a long churn of those gets there.
 const MAX_ANSWERS: usize = 100_000;
 
 /// A name, and the login that asks, unless it is the admin.
 pub type Question = (Arc<str>, Option<LoginId>);
+
+pub enum Recalled {
+    Fresh(bool),
+    /// It will do for one more statement, but the caller is to ask again.
+    Due(bool),
+    /// The caller is to ask, and to wait for the answer.
+    Old(Option<bool>),
+}
 
 #[derive(Default)]
 pub struct RealDatabases(DashMap<Question, (bool, Instant)>);
@@ -31,13 +39,16 @@ pub fn query(name: &str) -> String {
 }
 
 impl RealDatabases {
-    /// The last answer, and whether the caller is the one to ask again. Others go by the old one meanwhile.
-    pub fn recall(&self, question: &Question, now: Instant) -> (Option<bool>, bool) {
-        let Some((answer, due)) = self.0.get(question).map(|known| *known) else { return (None, true) };
-        if now >= due {
-            self.remember(question.clone(), answer, now);
+    pub fn recall(&self, question: &Question, now: Instant) -> Recalled {
+        let Some((answer, due)) = self.0.get(question).map(|known| *known) else {
+            return Recalled::Old(None);
+        };
+        if now < due {
+            return Recalled::Fresh(answer);
         }
-        (Some(answer), now >= due)
+        // Others go by the old answer while the caller asks.
+        self.remember(question.clone(), answer, now);
+        if now < due + LIFE { Recalled::Due(answer) } else { Recalled::Old(Some(answer)) }
     }
 
     pub fn remember(&self, question: Question, answer: bool, now: Instant) {

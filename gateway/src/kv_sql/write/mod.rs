@@ -55,6 +55,7 @@ struct Counts {
 enum Sent {
     Put,
     Blind,
+    Increment(i64),
     Checked(Change),
 }
 
@@ -111,6 +112,10 @@ impl Write {
                 rule.verb == Verb::Replace || rule.verb == Verb::Insert && (rule.ignores || is_last);
             if may_put && rule.table != Table::Cache {
                 batch.add(rule.put(&job), job, Sent::Put);
+                continue;
+            }
+            if let Some((op, by)) = rule.increment(&job) {
+                batch.add(op, job, Sent::Increment(by));
                 continue;
             }
             let key = || (text(&job.row[KEY]), (rule.table == Table::Ranks).then(|| text(&job.row[MEMBER])));
@@ -172,9 +177,26 @@ impl Write {
             }
             (Sent::Put, _) if self.rule.verb == Verb::Replace => Change::Replace,
             (Sent::Put, _) => Change::Duplicate,
+            (Sent::Increment(by), reply) => {
+                let mut next = replies(reply);
+                match next() {
+                    Ok(Reply::Number(_)) if by == 0 => Change::Same,
+                    Ok(Reply::Number(_)) => Change::Update(Box::default()),
+                    Ok(_) | Err(Error::NotAnInteger | Error::WrongKind) if !self.rule.inserts() => {
+                        Change::Miss
+                    }
+                    Ok(_) | Err(Error::NotAnInteger | Error::WrongKind) => {
+                        if was_applied(next()?)? {
+                            Change::Insert
+                        } else {
+                            Change::Duplicate
+                        }
+                    }
+                    Err(error) => return Err(error.into()),
+                }
+            }
             (Sent::Blind, reply) => {
-                let mut each = if let Reply::Each(each) = reply { each } else { Vec::new() }.into_iter();
-                let mut next = || each.next().unwrap_or(Err(Error::OutcomeUnknown));
+                let mut next = replies(reply);
                 let (old, _) = self.rule.found(&job, or_nil(next())?);
                 match (self.rule.decide(old.as_ref(), &job)?, next()) {
                     (Change::Insert, _) if !was_applied(next()?)? => Change::Duplicate,
@@ -228,6 +250,12 @@ impl Write {
         let affected = inserted + counted + changed * if self.rule.inserts() { 2 } else { 1 };
         Tally { affected, info, duplicates: ignored, found: None }
     }
+}
+
+/// Gives the outcomes of an `Atomic`, one at each call.
+fn replies(reply: Reply) -> impl FnMut() -> Outcome {
+    let mut each = if let Reply::Each(each) = reply { each } else { Vec::new() }.into_iter();
+    move || each.next().unwrap_or(Err(Error::OutcomeUnknown))
 }
 
 impl Batch {

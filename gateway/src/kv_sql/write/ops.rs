@@ -93,14 +93,11 @@ impl Rule {
             (Table::Ranks, Verb::Delete) if self.conditions.is_empty() => {
                 Action::Remove(vec![text(&row[MEMBER])])
             }
-            (Table::Items | Table::Counters, _) => match (self.table, self.shortcut(VALUE, job)?) {
+            (Table::Items, _) => {
+                let Shortcut::Set(Value::Text(value)) = self.shortcut(VALUE, job)? else { return None };
                 // Asking for the old value keeps it from replacing another kind.
-                (Table::Items, Shortcut::Set(Value::Text(value))) => {
-                    Action::Set { value, when: When::Present, expiry: Expiry::Keep, returns_old: true }
-                }
-                (Table::Counters, Shortcut::Add(Value::Integer(by))) => Action::IncrementPresent(by as i64),
-                _ => return None,
-            },
+                Action::Set { value, when: When::Present, expiry: Expiry::Keep, returns_old: true }
+            }
             (Table::Ranks, _) => match self.shortcut(SCORE, job)? {
                 Shortcut::Set(value) => add(row, score(&value), present),
                 Shortcut::Add(by) => {
@@ -115,6 +112,14 @@ impl Rule {
         };
         let ops = [self.read(job), on_key(&text(&row[KEY]), action)];
         Some(atomic(ops.into_iter().chain(self.inserts().then(|| self.put(job))).collect()))
+    }
+
+    /// Adds to a counter without reading it. Also returns how much.
+    pub fn increment(&self, job: &Job) -> Option<(Op, i64)> {
+        let shortcut = (self.table == Table::Counters).then(|| self.shortcut(VALUE, job))?;
+        let Shortcut::Add(Value::Integer(by)) = shortcut? else { return None };
+        let add = on_key(&text(&job.row[KEY]), Action::IncrementPresent(by as i64));
+        Some((atomic([add].into_iter().chain(self.inserts().then(|| self.put(job))).collect()), by as i64))
     }
 
     /// Makes the change if the row is still `old`, of that `version`. `None` if there is nothing to write.

@@ -34,6 +34,8 @@ use crate::route::Schema;
 
 /// Rows are sent once this much has gathered.
 const SEND_BYTES: usize = 64 << 10;
+/// As many rows of a bulk run as one as would make this much text.
+const BULK_BYTES: usize = 32 << 10;
 /// A statement that examines no more is not worth a verdict.
 const FEW_ROWS: u64 = 1;
 
@@ -92,65 +94,66 @@ impl Session {
             Clearance { predicted: shape.predicted(), is_allowed, is_own: true, ..Clearance::default() };
         let is_judged = self.is_judged(shape, is_allowed);
         let mut underway = Underway { statement, schema, program, clearance, is_judged, rows: 0 };
-        let outcome = match &statement.form {
-            Form::Execute(execution) => match execution.bulk_rows() {
-                Some(rows) => Box::pin(self.run_bulk(&mut underway, rows)).await,
-                None => self.run_once(&mut underway, execution.parameters()?).await,
-            },
-            _ => self.run_once(&mut underway, Vec::new()).await,
-        };
+        let outcome = async {
+            let parameters = match &statement.form {
+                Form::Execute(execution) => match execution.bulk_rows() {
+                    Some(rows) => return Box::pin(self.run_bulk(&mut underway, rows)).await,
+                    None => execution.parameters()?,
+                },
+                _ => Vec::new(),
+            };
+            let mut run = self.start_kv(statement, program, parameters).await?;
+            self.admit_and_run(&mut underway, &mut run).await
+        }
+        .await;
+        if matches!(outcome, Err(Stop::Failed(_))) && self.arrived.is_some() {
+            self.account(shape, &underway.clearance, Sent { at: self.now, work: None, rows: None });
+        }
         self.client.set_own_statement(None);
         self.end_kv(outcome?);
         Ok(())
     }
 
-    /// Each row of MariaDB's bulk is a statement of its own.
+    /// Each row of MariaDB's bulk is a statement of its own, but neighbouring inserts run as one.
     async fn run_bulk(
         &mut self,
         underway: &mut Underway<'_>,
         rows: impl Iterator<Item = Option<Vec<Parameter>>>,
     ) -> Result<Tally, Stop> {
-        let unfit = || {
-            failed(
-                error::NOT_SUPPORTED
-                    .with("A bulk is for INSERT, UPDATE or DELETE, with a value or NULL for each ?"),
-            )
+        let Underway { statement, program, .. } = *underway;
+        let checked = |row: Option<_>| {
+            let message = "A bulk is for INSERT, UPDATE or DELETE, with a value or NULL for each ?";
+            row.filter(|_| statement.shape.kind != Kind::Select)
+                .ok_or_else(|| failed(error::NOT_SUPPORTED.with(message)))
         };
-        let mut all = Tally::default();
-        for row in rows {
-            let row = row.filter(|_| underway.statement.shape.kind != Kind::Select).ok_or_else(unfit)?;
+        let joined = if program.only_adds_rows() { BULK_BYTES / statement.sql.len() } else { 0 };
+        let (mut rows, mut all) = (rows.map(checked), Tally::default());
+        while let Some(row) = rows.next() {
             self.arrived = Some(self.now);
-            let Tally { affected, duplicates, .. } = self.run_once(underway, row).await?;
+            let mut run = self.start_kv(statement, program, row?).await?;
+            for row in rows.by_ref().take(joined) {
+                run.absorb(self.start_kv(statement, program, row?).await?);
+            }
+            let Tally { affected, duplicates, .. } = self.admit_and_run(underway, &mut run).await?;
             (all.affected, all.duplicates) = (all.affected + affected, all.duplicates + duplicates);
             self.breathe(None).await?;
         }
         Ok(all)
     }
 
-    async fn run_once(
-        &mut self,
-        underway: &mut Underway<'_>,
-        parameters: Vec<Parameter>,
-    ) -> Result<Tally, Stop> {
+    async fn admit_and_run(&mut self, underway: &mut Underway<'_>, run: &mut Run) -> Result<Tally, Stop> {
         let shape = underway.statement.shape;
-        let mut run = match self.start_kv(underway.statement, underway.program, parameters).await {
-            Err(Stop::Failed(error)) => {
-                self.account(shape, &underway.clearance, Sent { at: self.now, work: None, rows: None });
-                return Err(Stop::Failed(error));
-            }
-            started => started?,
-        };
         if underway.is_judged {
             let reading = run.estimate(&self.budget).await.map_err(failed)?;
             if reading.examined > FEW_ROWS {
-                self.judge_kv(underway, &run, reading, Basis::Estimate)?;
+                self.judge_kv(underway, run, reading, Basis::Estimate)?;
             }
         }
         let mut turn = self.take_turn(shape, &mut underway.clearance).await?;
         let started = Instant::now();
         turn.ticket.as_ref().inspect(|ticket| ticket.start(NO_THREAD, false, started));
         self.has_written_for_good |= underway.program.writes() && self.may_roll_back();
-        let outcome = self.drive(underway, &mut run, turn.ticket.as_ref()).await;
+        let outcome = self.drive(underway, run, turn.ticket.as_ref()).await;
         self.now = Instant::now();
         let tally = outcome.map(|()| run.tally(self.kv_settings()));
         let rows = tally.as_ref().ok().map(|tally| underway.rows + tally.affected);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fairgate_scorer::{Kind, Lexer, split_statements};
+use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::Session;
@@ -19,6 +20,7 @@ use crate::protocol::ending::OK;
 use crate::protocol::rows::ResultSet;
 use crate::protocol::{OkPacket, Status};
 use crate::route::description::TableInfo;
+use crate::route::real::Recalled;
 use crate::route::rewrite::{View, mentions};
 use crate::route::show::{Filter, Listing, Show};
 use crate::route::{Claim, Route, Routing, STAND_IN, Schema, real};
@@ -97,23 +99,35 @@ impl Session {
             _ if question.1.is_some() && self.pins.contains(Pins::ROLE) => {
                 Box::pin(self.can_see(&question.0)).await
             }
-            (Some(answer), is_due) if !is_due || !self.gateway.backend.is_up() => Ok(answer),
-            (known, _) => Box::pin(self.ask_if_real(question, known)).await,
+            Recalled::Fresh(answer) => Ok(answer),
+            Recalled::Due(answer) | Recalled::Old(Some(answer)) if !self.gateway.backend.is_up() => {
+                Ok(answer)
+            }
+            Recalled::Due(answer) if question.1.is_none() => {
+                self.ask_as_admin(question);
+                Ok(answer)
+            }
+            Recalled::Due(answer) => Box::pin(self.ask_if_real(question, Some(answer))).await,
+            Recalled::Old(known) => Box::pin(self.ask_if_real(question, known)).await,
         }
+    }
+
+    /// In a task, which goes on if nobody waits for it.
+    fn ask_as_admin(&self, question: real::Question) -> JoinHandle<Result<bool, BackendError>> {
+        let gateway = self.gateway.clone();
+        tokio::spawn(async move {
+            let rows = gateway.backend.catalogs.query(&real::query(&question.0)).await?;
+            gateway.real_databases.remember(question, !rows.is_empty(), Instant::now());
+            Ok(!rows.is_empty())
+        })
     }
 
     async fn ask_if_real(&mut self, question: real::Question, known: Option<bool>) -> Result<bool, Stop> {
         let answer = if question.1.is_some() {
             self.can_see(&question.0).await
         } else {
-            let (gateway, question) = (self.gateway.clone(), question.clone());
-            // A task, since a query that is given up halfway costs the admin its connection.
-            let asking = tokio::spawn(async move {
-                let rows = gateway.backend.catalogs.query(&real::query(&question.0)).await?;
-                gateway.real_databases.remember(question, !rows.is_empty(), Instant::now());
-                Ok(!rows.is_empty())
-            });
-            let answer = timeout(known.map_or(self.tenant.limits.max_wait, |_| PATIENCE), asking).await;
+            let patience = known.map_or(self.tenant.limits.max_wait, |_| PATIENCE);
+            let answer = timeout(patience, self.ask_as_admin(question.clone())).await;
             let answer = answer.ok().and_then(Result::ok).unwrap_or(Err(BackendError::TimedOut));
             answer.map_err(|error| error.refusal().into())
         };

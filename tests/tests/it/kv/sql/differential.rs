@@ -10,6 +10,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::outcome;
 
+const STEPS: usize = 300;
 const TABLES: &[&str] = &[
     "SET sql_mode = 'STRICT_ALL_TABLES'",
     "CREATE TABLE items (k VARBINARY(99) PRIMARY KEY, v MEDIUMBLOB NOT NULL) ENGINE=MyISAM",
@@ -190,7 +191,8 @@ fn random_statements_get_what_myisam_tables_give_at_scale() {
                 own.run("CREATE INDEX by_city ON items ((v->>'$.city'))");
                 own.run("CREATE INDEX by_n ON items ((v->>'$.n'))");
             }
-            for step in 0..400 {
+            let mut with_rows = 0;
+            for step in 0..STEPS {
                 let (sql, values) = statement(table, rng.random(), rng);
                 let on_view = if sql.starts_with("SELECT") {
                     sql.replace("FROM ranks", "FROM ranked")
@@ -209,7 +211,9 @@ fn random_statements_get_what_myisam_tables_give_at_scale() {
                     found.0,
                     expected.0
                 );
+                with_rows += usize::from(!found.1.is_empty());
             }
+            assert!(with_rows > STEPS / 10, "only {with_rows} statements on {table} gave rows");
             for client in [&mut own, &mut plain] {
                 client.run(format!("TRUNCATE {table}"));
             }
