@@ -46,18 +46,24 @@ impl Slots {
     }
 }
 
+fn is_bytes(piece: Option<&Piece>) -> bool {
+    matches!(piece, Some(Piece::Literal(Literal::String | Literal::OpenPattern | Literal::Placeholder)))
+}
+
 impl Template {
     /// An alias that is written as a string is the name `?n`.
     pub fn of(sql: &[u8], syntax: Syntax) -> Result<Self, Unparsed> {
         let pieces = bounded_pieces(sql, syntax).ok_or(Unparsed::TooBig)?;
         let (mut writer, mut slots, mut is_list) = (Writer::default(), Slots::default(), Vec::new());
         let mut after_as = false;
-        for &piece in &pieces {
+        for (at, &piece) in pieces.iter().enumerate() {
             match (piece, slots.of(piece)) {
                 (Piece::Token(token), _) if token.end - token.start > MAX_NAME_BYTES => {
                     return Err(Unparsed::TooBig);
                 }
                 (Piece::Token(token), _) if is_introducer(sql, token) => {}
+                // It changes nothing about a string, and sqlparser would apply it to all that follows.
+                (Piece::Token(token), _) if token.is(sql, "BINARY") && is_bytes(pieces.get(at + 1)) => {}
                 (Piece::Token(token), _) if token.kind == TokenKind::QuotedName => {
                     writer.push(&quote(&String::from_utf8_lossy(&token.name(sql))));
                 }

@@ -143,6 +143,14 @@ impl Query {
         Some(format!("CREATE INDEX {name} ON {schema}.items (({}))", indexed(path)))
     }
 
+    /// Whether it may read more than the estimate says.
+    pub fn is_open_ended(&self) -> bool {
+        let (Some(source), Some(sieve)) = (&self.source, &self.sieve) else { return false };
+        let is_sized = source.access.is_whole() || source.one_span().is_some();
+        let may_be_lucky = !sieve.filter.is_empty() && sieve.can_end_early() && sieve.take < u64::MAX;
+        source.access.named_rows().is_none() && (!is_sized || may_be_lucky)
+    }
+
     /// What it has read and sorted so far.
     pub fn reading(&self) -> Reading {
         let (Some(source), Some(sieve)) = (&self.source, &self.sieve) else { return Reading::default() };

@@ -183,8 +183,7 @@ impl Run {
 
     /// Whether it may read more than the estimate says.
     pub fn is_open_ended(&self) -> bool {
-        let source = self.query().and_then(|query| query.source.as_ref());
-        source.is_some_and(|source| source.access.named_rows().is_none() && source.one_span().is_none())
+        self.query().is_some_and(Query::is_open_ended)
     }
 
     /// What it has read so far.

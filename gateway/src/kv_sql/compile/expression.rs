@@ -37,6 +37,25 @@ pub(super) fn arguments(call: &ast::Function) -> Option<Vec<&ast::Expr>> {
     list.args.iter().map(plain).collect()
 }
 
+/// Whether sqlparser groups its operators otherwise than MySQL does.
+fn is_misread(expr: &ast::Expr) -> bool {
+    use Operator::{Arrow, LongArrow, Minus, Multiply, Plus};
+    use ast::Expr::{Between, BinaryOp, Cast, InList, IsNotNull, IsNull, Like};
+    let is_test = |operand: &ast::Expr| match operand {
+        BinaryOp { op, .. } => !matches!(op, Plus | Minus | Multiply | Arrow | LongArrow),
+        operand => matches!(operand, Like { .. } | InList { .. } | Between { .. } | IsNull(_) | IsNotNull(_)),
+    };
+    match expr {
+        Like { expr, pattern, .. } => is_test(expr) || is_test(pattern),
+        InList { expr, .. } | Between { expr, .. } => is_test(expr),
+        Cast { expr, .. } => is_test(expr) || matches!(**expr, BinaryOp { op: Plus | Minus | Multiply, .. }),
+        BinaryOp { left, op, .. } => {
+            matches!(**left, Between { .. }) && !matches!(op, Operator::And | Operator::Or)
+        }
+        _ => false,
+    }
+}
+
 fn negated_if(is_negated: bool, expr: Expr) -> Expr {
     if is_negated { Expr::Apply(Function::Not, vec![expr]) } else { expr }
 }
@@ -116,6 +135,9 @@ impl Compiler<'_> {
             self.exprs(parts.iter().copied(), scope).map(|parts| apply(function, parts))
         };
         match expr {
+            _ if is_misread(expr) => {
+                Err(unsupported("this order of operators", "the same with parentheses, or without BINARY"))
+            }
             Ast::UnaryOp { op: UnaryOperator::Not, expr } => of(Function::Not, &[expr]),
             Ast::UnaryOp { op: UnaryOperator::Minus, expr } => of(Function::Negate, &[expr]),
             Ast::IsNull(subject) | Ast::IsNotNull(subject) => {

@@ -206,7 +206,7 @@ impl Session {
         let reading = run.estimate(&self.budget).await.map_err(failed)?;
         let mut verdict = self.verdict_on(&run, reading, shape.kind, schema);
         if run.is_open_ended() && self.tenant.limits.prejudge_mode != Mode::Off {
-            verdict.reasons.push("how many more is not known, so they are counted as it runs".to_owned());
+            verdict.reasons.push("may examine more, which are counted as it runs".to_owned());
         }
         Ok(verdict)
     }

@@ -128,14 +128,14 @@ fn an_index_that_is_built_under_writes_agrees_with_a_scan() {
 fn long_statements_and_results_go_in_pages_at_scale() {
     let (_stack, login) = shop_with(&[]);
     let (mut client, count) = (login.connect(), sized(20_000, 190_000));
-    assert_eq!(client.run(insert_users(0..count)).end.affected_rows, count.into());
+    assert_eq!(client.run(insert_users(0..count)).end.affected_rows, u64::from(count));
     let keys: Vec<_> = (0..count).rev().map(|n| format!("user:{n:06}")).collect();
     assert_eq!(client.lines("SELECT k FROM kv.items ORDER BY k DESC"), keys);
     let listed = format!("SELECT COUNT(*) FROM kv.items WHERE k IN ('{}')", keys.join("','"));
-    assert_eq!(client.number(listed), count.into());
+    assert_eq!(client.number(listed), u64::from(count));
     let sorted = "SELECT SQL_CALC_FOUND_ROWS k FROM kv.items ORDER BY v->>'$.city' DESC, k LIMIT 1, 2";
     assert_eq!(client.lines(sorted), ["user:000199", "user:000299"]);
-    assert_eq!(client.number("SELECT FOUND_ROWS()"), count.into());
+    assert_eq!(client.number("SELECT FOUND_ROWS()"), u64::from(count));
 
     let members: Vec<_> = (1..=5000).map(|n| format!("('b', 'm{n}', {n})")).collect();
     client.run(format!("REPLACE INTO kv.ranks VALUES {}", members.join(",")));
