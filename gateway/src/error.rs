@@ -137,7 +137,7 @@ codes! {
         "Retry later, and fix the statements that `SHOW TOP QUERIES` lists.";
     KV_DISABLED 13021 b"42000" Quota "The tenant has `kv_enabled` off, and came to the Redis or memcached port." "Ask the DBA.";
     KV_QUOTA 13022 b"HY000" Quota "The tenant's key-value store holds `max_kv_bytes` or `max_kv_records`."
-        "Delete some, or ask the DBA. Earlier rows of the statement stay written.";
+        "Delete some, or ask the DBA. Other rows of the statement may be written.";
     KV_DISK_FULL 13023 b"HY000" Backend "The key-value store's disk is full." "Ask the DBA. Reading and deleting still work.";
     KV_UNAVAILABLE 13024 b"HY000" Backend "The key-value store is not open, or failed while writing."
         "Retry shortly. The message says whether the write may have been made.";

@@ -154,7 +154,7 @@ impl Query {
     /// What it has read and sorted so far.
     pub fn reading(&self) -> Reading {
         let (Some(source), Some(sieve)) = (&self.source, &self.sieve) else { return Reading::default() };
-        let sorted = (sieve.sorting.len() as u64).min(sieve.wanted());
+        let sorted = sieve.sorted.min(sieve.wanted());
         Reading { examined: source.examined, is_unindexed: source.access.is_unindexed(), sorted }
     }
 

@@ -36,6 +36,8 @@ pub struct Sieve {
     /// Each is the sort keys and then the outputs. Once all are in, the first is last.
     pub sorting: Vec<Vec<Value>>,
     pub sorting_bytes: usize,
+    /// All that were ever put there.
+    pub sorted: u64,
     pub has_all: bool,
     /// The rows that met the filter.
     pub found: u64,
@@ -139,6 +141,7 @@ impl Sieve {
                 values.iter_mut().for_each(Value::detach);
                 (bytes, self.sorting_bytes) = (bytes + size, self.sorting_bytes + size);
                 self.sorting.push(values);
+                self.sorted += 1;
             } else if self.admit() {
                 bytes += self.project(&row, out)?;
             }

@@ -88,12 +88,16 @@ impl View {
         let (mut result, mut copied, mut catalogs) = (Substituted::default(), 0, 0);
         let (mut tokens, mut previous) = (Tokens::new(sql, syntax), None);
         let database = self.database.as_ref().map(|(name, _)| name.to_lowercase());
+        let (mut own, mut is_use) =
+            (self.database.as_ref().filter(|(_, is_own)| *is_own), tokens.is_any(0, &["USE"]));
         while let Some(token) = tokens.next() {
             let Some(before) = previous.replace(token).filter(|before: &Token| !before.is_symbol(b'.'))
             else {
                 continue;
             };
-            let own = self.database.as_ref().filter(|(_, is_own)| *is_own);
+            // In a command of several statements, an earlier one may have left the schema.
+            own.take_if(|_| is_use);
+            is_use = token.is(sql, "USE") && before.is_symbol(b';');
             let query = |schema: &str, table: &str| {
                 (schema == super::STAND_IN && catalogs < MAX_CATALOGS).then(|| self.catalog(table))?
             };

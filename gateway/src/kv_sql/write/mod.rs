@@ -16,12 +16,12 @@ pub use ops::expiry;
 use ops::{text, was_applied};
 use rule::Rule;
 pub use rule::Verb;
-use rule::{Change, Job};
+use rule::{Change, Job, Shortcut};
 pub use statement::{Writing, bind_change, bind_insert};
 
 use super::run::Tally;
 use super::store::{compute, or_nil};
-use super::table::{KEY, MEMBER, Row, Table, cache_row};
+use super::table::{KEY, MEMBER, Row, SCORE, Table, VALUE, cache_row};
 use super::value::Value;
 use crate::admission::budget::Budget;
 use crate::error::{self, Refusal};
@@ -30,6 +30,8 @@ const BATCH_ROWS: usize = 1000;
 const BATCH_BYTES: usize = 4 << 20;
 /// A blind change brings back the old value, of any size, so a longer statement reads its items first.
 const BLIND_ITEMS: usize = 32;
+/// A batch of terms up to this size cannot overflow.
+const SAFE_TERM: f64 = i64::MAX as f64 / (2 * BATCH_ROWS) as f64;
 const MAX_CONFLICTS: u32 = 1000;
 
 pub struct Write {
@@ -115,14 +117,22 @@ impl Write {
                 continue;
             }
             if let Some((op, by)) = rule.increment(&job) {
+                let is_risky = !is_last && self.may_fail(budget, &job).await?;
                 batch.add(op, job, Sent::Increment(by));
+                if is_risky {
+                    break;
+                }
                 continue;
             }
             let key = || (text(&job.row[KEY]), (rule.table == Table::Ranks).then(|| text(&job.row[MEMBER])));
             let is_repeated = !(is_last && keys.is_empty() || keys.insert(key()));
             let may_be_blind = rule.table == Table::Ranks || self.taken <= BLIND_ITEMS || job.conflicts > 0;
             if let Some(op) = may_be_blind.then(|| rule.blind(&job)).flatten() {
+                let is_risky = !is_last && rule.table == Table::Ranks && self.may_fail(budget, &job).await?;
                 batch.add(op, job, Sent::Blind);
+                if is_risky {
+                    break;
+                }
             } else if is_repeated && !batch.ops.is_empty() {
                 // It must see what this batch writes.
                 self.retries.push_front(job);
@@ -132,6 +142,17 @@ impl Write {
             }
         }
         Ok(())
+    }
+
+    /// Whether adding to the row could fail, so that no later row may be on its way by then.
+    async fn may_fail(&self, budget: &Budget, job: &Job) -> Result<bool, Refusal> {
+        let (old, version) = self.rule.found(job, or_nil(budget.kv.run(self.rule.read(job)).await)?);
+        let column = if self.rule.table == Table::Ranks { SCORE } else { VALUE };
+        let added =
+            if let Some(Shortcut::Add(by)) = self.rule.shortcut(column, job) { by } else { Value::Null };
+        let numbers = old.iter().map(|row| &row[column]).chain([&job.row[column], &added]);
+        let is_big = numbers.filter_map(Value::number).any(|number| number.to_float().abs() > SAFE_TERM);
+        Ok(is_big || old.is_none() && version.is_some())
     }
 
     /// Reads a row, and works out its change.

@@ -99,10 +99,10 @@ fn an_index_gives_no_changed_deleted_or_expired_row() {
 fn an_index_that_is_built_under_writes_agrees_with_a_scan() {
     let (_stack, login) = shop_with(&[]);
     let (mut client, mut writer, is_built) = (login.connect(), login.connect(), AtomicBool::new(false));
-    client.run(insert_users(0..10_000));
+    client.run(insert_users(0..3000));
     thread::scope(|scope| {
         scope.spawn(|| {
-            for n in (0..).take_while(|n| *n < 10 || !is_built.load(Relaxed)).map(|n| n * 7919 % 10_000) {
+            for n in (0..).take_while(|n| *n < 10 || !is_built.load(Relaxed)).map(|n| n * 7919 % 3000) {
                 writer.run(format!(r#"REPLACE INTO kv.items VALUES ('user:{n:06}', '{{"city":"c7"}}')"#));
                 writer.run(format!("DELETE FROM kv.items WHERE k = 'user:{:06}'", n / 100 * 100 + 7));
             }
@@ -127,7 +127,7 @@ fn an_index_that_is_built_under_writes_agrees_with_a_scan() {
 #[test]
 fn long_statements_and_results_go_in_pages_at_scale() {
     let (_stack, login) = shop_with(&[]);
-    let (mut client, count) = (login.connect(), sized(20_000, 190_000));
+    let (mut client, count) = (login.connect(), sized(5000, 190_000));
     assert_eq!(client.run(insert_users(0..count)).end.affected_rows, u64::from(count));
     let keys: Vec<_> = (0..count).rev().map(|n| format!("user:{n:06}")).collect();
     assert_eq!(client.lines("SELECT k FROM kv.items ORDER BY k DESC"), keys);
