@@ -126,8 +126,16 @@ impl Data {
         };
         let command =
             |first| start.split(' ').map(Into::into).chain((first..first + AT_ONCE).flat_map(pair)).collect();
+        eprintln!("loading {} names into {}", self.size(), target.name);
         let mut client = target.client();
         fill(&mut client, (0..self.size()).step_by(AT_ONCE as usize).map(command));
+        if self == Self::Items {
+            for first in (0..KEYS).step_by(AT_ONCE as usize) {
+                let keys = (first..first + AT_ONCE).map(|number| numbered("key", number));
+                let values = client.call(&["MGET".into()].into_iter().chain(keys).collect::<Vec<_>>());
+                assert!(values.items().iter().all(|value| value.text() == VALUE));
+            }
+        }
 
         let before = client.run(&count);
         redis_benchmark(target, &self.write(), self.size(), 1, 500);

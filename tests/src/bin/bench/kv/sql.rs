@@ -49,9 +49,11 @@ pub fn run(gateway: &Gateway, server: &Server, settings: &Settings) {
     for (login, table) in &tables[..servers.len()] {
         let mut client = login.connect();
         for first in (0..KEYS).step_by(1000) {
-            let rows: Vec<_> =
-                (first..first + 1000).map(|n| format!("('{}', '{VALUE}')", numbered("key", n))).collect();
+            let keys: Vec<_> = (first..first + 1000).map(|n| format!("'{}'", numbered("key", n))).collect();
+            let rows: Vec<_> = keys.iter().map(|key| format!("({key}, '{VALUE}')")).collect();
             client.run(format!("REPLACE INTO {table} (k, v) VALUES {}", rows.join(", ")));
+            let values = client.lines(format!("SELECT v FROM {table} WHERE k IN ({})", keys.join(", ")));
+            assert_eq!(values, [VALUE; 1000]);
         }
     }
 
