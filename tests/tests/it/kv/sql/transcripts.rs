@@ -6,6 +6,9 @@ use fairgate_tests::{Protocol, Stack};
 
 use super::outcome;
 
+/// A server cannot prepare these.
+const TEXT_ONLY: &[&str] = &["USE", "SHOW WARNINGS", "BEGIN", "START", "SELECT ROW_COUNT()"];
+
 fn replay(transcript: &str) {
     let (stack, mut differences) = (Stack::start(), Vec::new());
     for (tenant, protocol) in ["one", "two"].into_iter().zip(Protocol::BOTH) {
@@ -19,9 +22,8 @@ fn replay(transcript: &str) {
             let expected: Vec<_> =
                 std::iter::from_fn(|| lines.next_if(|line| line.starts_with('>'))).collect();
             let expected: Vec<_> = expected.iter().map(|line| line[1..].trim_start()).collect();
-            // The server itself cannot prepare these.
             client.protocol =
-                if sql.starts_with("USE") || sql == "SHOW WARNINGS" { Protocol::Text } else { protocol };
+                if TEXT_ONLY.iter().any(|start| sql.starts_with(start)) { Protocol::Text } else { protocol };
             let answers = client.query(sql);
             let mut found = outcome(&answers);
             match (answers, expected.first()) {
