@@ -1,6 +1,5 @@
 //! How the data plane stops, and how it shares the server's connections with the process before or after it.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -49,14 +48,6 @@ impl Gateway {
             tokio::time::sleep(POLL).await;
         }
         self.kv.close().await;
-    }
-
-    /// Opens the store once the predecessor has closed it. Commands wait meanwhile.
-    pub async fn inherit_store(self: Arc<Self>) {
-        if let Err(error) = self.kv.open().await {
-            tracing::error!(%error, "cannot open the key-value store");
-            self.has_kv_failed.store(true, Relaxed);
-        }
     }
 
     /// Keeps the pool `connections` below its full size, because another process may hold them.

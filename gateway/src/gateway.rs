@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
@@ -57,8 +56,6 @@ pub struct Gateway {
     bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     relay: Handle,
     pub(crate) kv: Arc<Store>,
-    /// The store could not be opened after a takeover.
-    pub(crate) has_kv_failed: AtomicBool,
     pub(crate) caches: Arc<CachePool>,
     /// Serves Redis and memcached clients, beside the store's own tasks.
     pub(crate) kv_runtime: Handle,
@@ -141,7 +138,6 @@ impl Gateway {
             bans,
             relay: start_runtime("relay", config.mysql.threads, cores() + 4)?,
             kv: Store::new(kv_directory, &config.kv, kv_runtime.clone()),
-            has_kv_failed: AtomicBool::new(false),
             caches: CachePool::new(config.memcached.memory.as_u64()),
             kv_runtime,
             acceptors: Default::default(),
@@ -267,7 +263,7 @@ impl Gateway {
 
     /// Whether the backend answers, so that logins work, and the key-value store has not failed to open.
     pub fn is_ready(&self) -> bool {
-        self.backend.is_up() && !*self.is_stopping.borrow() && !self.has_kv_failed.load(Relaxed)
+        self.backend.is_up() && !*self.is_stopping.borrow() && !self.kv.is_broken()
     }
 
     /// Every metric, in Prometheus's text format.

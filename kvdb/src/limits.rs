@@ -11,6 +11,8 @@ pub const DATABASES: u8 = 16;
 pub const BOARD_MEMBERS: u64 = 10_000_000;
 /// On all boards of one union or intersection, which holds up its shard meanwhile.
 pub const COMBINED_MEMBERS: u64 = 200_000;
+/// By one range or one new cap, for the same reason. Removing a whole board takes no time.
+pub const REMOVED_MEMBERS: u64 = 1_000_000;
 pub const INDEXES: usize = 8;
 pub const INDEX_NAME_BYTES: usize = 64;
 /// How much of a text an index orders by. Look-ups still compare all of it.

@@ -155,6 +155,12 @@ impl Op {
         })
     }
 
+    pub(crate) fn may_add_members(&self) -> bool {
+        self.any(&mut |op| {
+            op.may_add_data() && (op.board().is_some() || matches!(op.command, Command::Combine(_)))
+        })
+    }
+
     /// Whether it is a read of one or a few records, which may go through the log between two writes.
     pub(crate) fn is_small_read(&self) -> bool {
         matches!(

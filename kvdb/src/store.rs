@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::node::{Directory, Node};
+use crate::node::{Directory, Format, Node};
 use crate::{Error, Tenant};
 
 /// How long a command waits for the store to open.
@@ -61,6 +61,28 @@ impl Store {
         self.publish(&node);
         *keeper = Some(self.runtime.spawn(self.clone().keep_open(node)));
         Ok(())
+    }
+
+    /// Whether this process could open the store as it is, which another still has open.
+    pub fn check_inheritance(&self) -> io::Result<()> {
+        match Format::read(&self.path) {
+            Ok(format) if format.engine != self.settings.load().engine => {
+                Err(io::Error::other("kv.engine can change only while fairgate is stopped"))
+            }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// As [`Self::open`], for a process that cannot give up: it tries until it succeeds or is closed.
+    pub async fn inherit(self: Arc<Self>) {
+        while let Err(error) = self.open().await {
+            tracing::error!(%error, "cannot open the key-value store");
+            sleep(REOPEN_DELAY).await;
+            if *self.phase.borrow() == Phase::Closed {
+                return;
+            }
+        }
     }
 
     async fn lock(&self) -> io::Result<Arc<Directory>> {
@@ -169,6 +191,11 @@ impl Store {
 
     pub fn is_open(&self) -> bool {
         self.open_node_now().is_some()
+    }
+
+    /// Whether the last attempt to open it failed.
+    pub fn is_broken(&self) -> bool {
+        *self.phase.borrow() == Phase::Broken
     }
 
     pub fn reconfigure(&self, settings: &KvSettings) {

@@ -188,8 +188,9 @@ impl Process {
         let gateway =
             Gateway::start(address.clone(), admin, config, data.file("kv"), ban_sender.clone()).await?;
         gateway.tls.store(tls);
-        if takeover.is_none() {
-            gateway.kv.open().await.context("cannot open the key-value store")?;
+        match takeover {
+            None => gateway.kv.open().await.context("cannot open the key-value store")?,
+            Some(_) => gateway.kv.check_inheritance().context("cannot take over the key-value store")?,
         }
         let control = Arc::new(Control::new(registry, server.clone(), gateway.clone()));
         control.sweep().await?;
@@ -204,7 +205,7 @@ impl Process {
             if private_server.is_some() {
                 self.private_server = Some(PrivateServer::start(data, &config.backend, private_server)?);
             }
-            tokio::spawn(gateway.clone().inherit_store());
+            tokio::spawn(gateway.kv.clone().inherit());
             predecessor.spawn(previous.outlive(gateway.clone(), ban_sender));
         }
 

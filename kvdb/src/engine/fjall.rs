@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use bytes::Bytes;
 use fjall::config::{PartitioningPolicy, PinningPolicy};
@@ -95,14 +96,22 @@ impl Engine for Fjall {
         self.records.tree.drop_range(&range.start[..]..&range.end[..]).map_err(io::Error::other)
     }
 
-    fn shrink(&self, live_bytes: u64) -> io::Result<()> {
+    fn shrink(&self, live_bytes: u64, is_called_off: &dyn Fn() -> bool) -> io::Result<()> {
         if live_bytes > MAX_SHRUNK_BYTES {
             return Ok(());
         }
         // A compaction drops what was dead before the last rotation, and its input goes after the next one.
-        for _ in 0..3 {
+        for _ in (0..3).take_while(|_| !is_called_off()) {
             self.write(&[(&[0xff], None)])?;
-            self.records.rotate_memtable_and_wait().map_err(io::Error::other)?;
+            self.records.rotate_memtable().map_err(io::Error::other)?;
+            // fjall's own wait never ends once a flush has failed, which `persist` reports.
+            while self.records.sealed_memtable_count() > 0 {
+                self.database.persist(PersistMode::Buffer).map_err(io::Error::other)?;
+                if is_called_off() {
+                    return Ok(());
+                }
+                std::thread::sleep(Duration::from_millis(10));
+            }
             self.records.major_compact().map_err(io::Error::other)?;
         }
         Ok(())

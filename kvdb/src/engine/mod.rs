@@ -32,7 +32,7 @@ pub trait Engine: Send + Sync {
     /// Removes what it can of `range` without reading it.
     fn erase_files(&self, range: &KeyRange) -> io::Result<()>;
     /// Gives the space of removed records back, unless moving the `live_bytes` would hold others up for long.
-    fn shrink(&self, live_bytes: u64) -> io::Result<()>;
+    fn shrink(&self, live_bytes: u64, is_called_off: &dyn Fn() -> bool) -> io::Result<()>;
 }
 
 /// The engine as it was at one moment.

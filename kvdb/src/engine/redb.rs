@@ -100,10 +100,11 @@ impl Engine for Redb {
     }
 
     /// Otherwise the freed pages stay in the file, for later writes.
-    fn shrink(&self, live_bytes: u64) -> io::Result<()> {
+    fn shrink(&self, live_bytes: u64, is_called_off: &dyn Fn() -> bool) -> io::Result<()> {
         self.sync()?;
         for _ in 0..if live_bytes > MAX_SHRUNK_BYTES { 0 } else { SHRINK_ATTEMPTS } {
             match self.0.write().compact(CompactionMode::Balanced) {
+                Err(CompactionError::TransactionInProgress) if is_called_off() => break,
                 Err(CompactionError::TransactionInProgress) => {}
                 result => return result.map(drop).map_err(io::Error::other),
             }

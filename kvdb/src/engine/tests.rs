@@ -54,7 +54,7 @@ fn both_engines_agree_with_a_sorted_map_and_their_views_stand_still() {
                     while !range.is_empty() {
                         engine.erase(&mut range, 3).unwrap();
                     }
-                    engine.shrink(0).unwrap();
+                    engine.shrink(0, &|| false).unwrap();
                 }
                 check(&*engine.view().unwrap(), &model, &some_range(&mut random));
             }

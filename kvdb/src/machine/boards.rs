@@ -10,7 +10,7 @@ use super::writer::Slot;
 use super::{Fault, MissingBoard, Reader, Source, Writer};
 use crate::board::{Board, SCORE_BYTES};
 use crate::key::{Key, KeyRange, Space, joined};
-use crate::limits::BOARD_MEMBERS;
+use crate::limits::{BOARD_MEMBERS, REMOVED_MEMBERS};
 use crate::part::Buffer;
 use crate::record::{self, Body, Record};
 use crate::{Action, Condition, Error, Order, Page, Reply, Score, Usage};
@@ -39,7 +39,7 @@ impl Reader<'_> {
             let member = |name: &Bytes, score: Bytes| Ok(Some((name.clone(), record::decode(&score)?)));
             return self.page(&range, Order::Ascending, *limit, member, |_| false).map(Reply::MemberPage);
         }
-        let (Source::Live(state, _) | Source::Writing(state, _)) = self.source else {
+        let (Source::Live(state, _) | Source::Writing(state, ..)) = self.source else {
             return Err(Error::CrossShard.into());
         };
         let missing = || Fault::NeedsBoard(Box::new(MissingBoard { db, id, pieces: space.pieces(id) }));
@@ -168,6 +168,14 @@ impl Writer<'_> {
         if leaving.len() == board.len() && !leaving.is_empty() {
             return self.delete(slot).map(|()| (reply, true));
         }
+        let removed = match action {
+            Action::Cap(cap @ 1..) => (board.len() as u64).saturating_sub(*cap),
+            _ => leaving.len() as u64,
+        };
+        if removed > REMOVED_MEMBERS {
+            let what = "the part of a board that one command removes";
+            return Err(Error::TooLarge { what, limit: REMOVED_MEMBERS, unit: "members" }.into());
+        }
 
         let mut edit =
             Edit { board, buffer: &mut self.state.buffer, pieces: slot.space.pieces(id), is_changed: false };
@@ -216,7 +224,7 @@ impl Writer<'_> {
         if excess > 0 {
             edit.remove(&edit.board.members(0..excess, Order::Ascending));
         }
-        self.toil += (leaving.len() + excess) * REMOVAL_TOIL;
+        self.toil.update(|toil| toil + (leaving.len() + excess) * REMOVAL_TOIL);
         if !edit.is_changed {
             return Ok((reply, false));
         }

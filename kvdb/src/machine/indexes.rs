@@ -120,11 +120,11 @@ impl Writer<'_> {
             record.map_or(Ok(Bytes::new()), |record| self.reader().text(&slot.space, record))
         };
         let (old, new) = (document(old)?, document(new)?);
-        self.toil += (old.len() + new.len()) * self.state.catalog.indexes.len();
+        self.toil.update(|toil| toil + (old.len() + new.len()) * self.state.catalog.indexes.len());
         for index in self.state.catalog.indexes.iter().filter(|index| only.is_none_or(|id| id == index.id)) {
             let (old, new) = (index.path.extract(&old), index.path.extract(&new));
-            // A build may not have reached the item, or may have read its key too early to see it.
-            if old == new && index.is_ready {
+            // A build may not have reached the item, and passes over one that has expired.
+            if old == new && index.is_ready && slot.live().is_some() {
                 continue;
             }
             let prefix = slot.space.index(index.id);

@@ -8,6 +8,8 @@ mod hashes;
 mod indexes;
 mod reader;
 mod scans;
+#[cfg(test)]
+mod tests;
 mod texts;
 mod writer;
 
@@ -19,6 +21,9 @@ pub use writer::{Quota, Writer};
 
 use crate::key::Key;
 use crate::{Error, Outcome, Reply};
+
+/// How much of a tenant's documents one chore parses, while the shard's other tenants wait.
+pub const INDEXED_BYTES_AT_ONCE: u64 = 256 << 10;
 
 /// How much a read may do where it runs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

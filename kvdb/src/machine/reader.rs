@@ -21,6 +21,9 @@ const DISK_WORK: usize = 1 << 20;
 /// Under the part's lock, that leaves room for 64.
 const DISK_READ_WORK: usize = DISK_WORK / 64;
 
+/// A walk looks through the whole buffer. It counts for a full one, since replicas' buffers differ.
+const WALK_TOIL: usize = 1 << 20;
+
 /// Each index parses a document that is replaced.
 const QUICK_DOCUMENT: usize = 1 << 10;
 
@@ -28,8 +31,8 @@ const QUICK_DOCUMENT: usize = 1 << 10;
 pub enum Source<'a> {
     /// Under the part's lock.
     Live(&'a State, &'a Disk),
-    /// As `Live`, but what is read is about to be replaced, so it is not cached.
-    Writing(&'a State, &'a Disk),
+    /// As `Live`, but what is read is about to be replaced, so it is not cached. With the writer's toil.
+    Writing(&'a State, &'a Disk, &'a Cell<usize>),
     Stored(&'a Catalog, &'a (dyn View + 'static)),
 }
 
@@ -126,7 +129,7 @@ impl Reader<'_> {
 
     pub fn catalog(&self) -> &Catalog {
         match self.source {
-            Source::Live(state, _) | Source::Writing(state, _) => &state.catalog,
+            Source::Live(state, _) | Source::Writing(state, ..) => &state.catalog,
             Source::Stored(catalog, _) => catalog,
         }
     }
@@ -179,7 +182,7 @@ impl Reader<'_> {
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, Fault> {
         let (state, disk) = match self.source {
-            Source::Live(state, disk) | Source::Writing(state, disk) => (state, disk),
+            Source::Live(state, disk) | Source::Writing(state, disk, _) => (state, disk),
             Source::Stored(_, view) => return Ok(view.get(key)?),
         };
         if let Some(written) = state.buffer.get(key) {
@@ -210,10 +213,13 @@ impl Reader<'_> {
         if self.effort < Effort::Any {
             return Err(Fault::Needs(Effort::Any));
         }
+        if let Source::Writing(_, _, toil) = self.source {
+            toil.update(|toil| toil + WALK_TOIL);
+        }
         let (mut buffered, own_view) = (BTreeMap::new(), std::cell::OnceCell::new());
         let view = match self.source {
             Source::Stored(_, view) => view,
-            Source::Live(state, disk) | Source::Writing(state, disk) => {
+            Source::Live(state, disk) | Source::Writing(state, disk, _) => {
                 let newer = state.buffer.iter().filter(|(key, _)| range.contains(key));
                 buffered.extend(newer.map(|(key, written)| (&key[..], &written.value)));
                 let view = disk.engine.view()?;

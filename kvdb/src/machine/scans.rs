@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::reader::ELEMENT_WORK;
-use super::{Fault, Reader};
+use super::{Fault, INDEXED_BYTES_AT_ONCE, Reader};
 use crate::key::KeyRange;
 use crate::record::Record;
 use crate::{Item, Order, Page, Scan};
@@ -68,14 +68,18 @@ impl Reader<'_> {
     /// The keys of `db` that expired between `from` and now, up to a page's worth, and when the next one does.
     pub fn expired(&self, db: u8, from: u64) -> Result<(Vec<Bytes>, Option<u64>), Fault> {
         let from = from.to_be_bytes();
-        let range = KeyRange::under(&self.space(db).expiries())
+        let (space, is_indexed) = (self.space(db), db == 0 && !self.catalog().indexes.is_empty());
+        let range = KeyRange::under(&space.expiries())
             .within(std::ops::Bound::Included(&from), std::ops::Bound::Unbounded);
-        let (mut keys, mut next) = (Vec::new(), None);
+        let (mut keys, mut next, mut parsed_bytes) = (Vec::new(), None, 0);
         self.walk(&range, Order::Ascending, |mut key, _| {
             let at = bytes::Buf::try_get_u64(&mut key).map_err(crate::record::damaged)?;
-            if at > self.now || keys.len() as u64 >= PAGE_KEYS / 4 {
+            if at > self.now || keys.len() as u64 >= PAGE_KEYS / 4 || parsed_bytes > INDEXED_BYTES_AT_ONCE {
                 next = Some(at);
             } else {
+                if is_indexed {
+                    parsed_bytes += self.stored(&space, &key)?.map_or(0, |record| record.content().bytes);
+                }
                 keys.push(key);
             }
             Ok(next.is_none())

@@ -11,6 +11,9 @@ use crate::number::add_decimals;
 use crate::record::{Body, INLINE_BYTES};
 use crate::{Action, Condition, Error, Reply, Usage, When, parse_integer};
 
+/// For each byte of a value that is changed in place: it is copied, held in the buffer and stored anew.
+const REWRITE_TOIL: usize = 4;
+
 pub fn incremented(old: Option<&[u8]>, by: i64) -> Result<(i64, Bytes), Error> {
     let old = old.map_or(Some(0), parse_integer).ok_or(Error::NotAnInteger)?;
     let sum = old.checked_add(by).ok_or(Error::Overflow)?;
@@ -70,7 +73,7 @@ impl Writer<'_> {
             }
             _ => return Err(Error::WrongKind.into()),
         };
-        self.toil += value.len();
+        self.toil.update(|toil| toil + value.len() * REWRITE_TOIL);
         self.set_text(slot, &value, slot.expires_at())?;
         Ok(reply)
     }

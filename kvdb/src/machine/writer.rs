@@ -35,7 +35,7 @@ pub struct Writer<'a> {
     /// Of the command's reply.
     pub work: Cell<usize>,
     /// What the command has done beyond its own length, in bytes copied: about a nanosecond each.
-    pub toil: usize,
+    pub toil: Cell<usize>,
 }
 
 /// A key, with what is stored under it.
@@ -64,7 +64,7 @@ impl Slot<'_> {
 
 impl Writer<'_> {
     pub fn reader(&self) -> Reader<'_> {
-        let source = Source::Writing(self.state, self.disk);
+        let source = Source::Writing(self.state, self.disk, &self.toil);
         Reader { source, spaces: &self.part.spaces, effort: Effort::Any, now: self.now, work: &self.work }
     }
 
@@ -79,7 +79,7 @@ impl Writer<'_> {
                     return Ok(Reply::Nil);
                 }
                 let run = |op| {
-                    let within = limits::check("what a transaction moves", self.toil, TRANSACTION_TOIL);
+                    let within = limits::check("what a transaction moves", self.toil.get(), TRANSACTION_TOIL);
                     settle(within.map_err(Fault::from).and_then(|()| self.run(op)))
                 };
                 ops.iter().map(run).collect::<Result<_, _>>().map(Reply::Each)
@@ -91,10 +91,13 @@ impl Writer<'_> {
             }
             Command::Chore(chore) => self.do_chore(op.db, chore).map(|()| Reply::Done),
             Command::Key(..) | Command::Scan(_) | Command::Lookup(_) | Command::Size => loop {
+                // Where a turn ends must not depend on which boards a replica has in memory.
+                let work = self.work.get();
                 match self.reader().run(op) {
                     Err(Fault::NeedsBoard(missing)) => self.load_board(&missing)?,
                     result => return result,
                 }
+                self.work.set(work);
             },
         }
     }
@@ -164,7 +167,7 @@ impl Writer<'_> {
         if old.is_none() && new.is_none() {
             return Ok(());
         }
-        self.toil += new.map_or(0, |new| new.inline.len());
+        self.toil.update(|toil| toil + new.map_or(0, |new| new.inline.len()));
         if slot.db == 0 && !self.state.catalog.indexes.is_empty() {
             self.reindex(slot, old, new, None)?;
         }

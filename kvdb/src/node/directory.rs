@@ -1,11 +1,12 @@
 //! The store's folder: its lock, its format, and the free space of its disk.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use fairgate_config::KvEngine;
-use rustix::fs::{FallocateFlags, fallocate, statvfs};
+use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate, statvfs};
 use serde::{Deserialize, Serialize};
 
 use crate::record::damaged;
@@ -21,6 +22,26 @@ pub struct Format {
     pub engine: KvEngine,
     /// A tenant's first shard is its id modulo this.
     pub shards: u64,
+}
+
+impl Format {
+    /// Of the store in `folder`. It never changes while a process has that open, so this needs no lock.
+    pub fn read(folder: &Path) -> io::Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let path = folder.join("data/format.json");
+        let text = fs::read(&path)
+            .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))?;
+        match serde_json::from_slice::<Versioned>(&text).map_err(damaged)?.version {
+            VERSION => serde_json::from_slice(&text).map_err(damaged),
+            version => Err(io::Error::other(format!(
+                "{} has format {version}, from a newer fairgate; this one reads format {VERSION}",
+                folder.display()
+            ))),
+        }
+    }
 }
 
 pub struct Directory {
@@ -57,19 +78,7 @@ impl Directory {
         if !self.data().try_exists()? {
             self.create(engine)?;
         }
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-        let path = self.data().join("format.json");
-        let text = fs::read(&path).map_err(|error| damaged(format!("{}: {error}", path.display())))?;
-        match serde_json::from_slice::<Versioned>(&text).map_err(damaged)?.version {
-            VERSION => serde_json::from_slice(&text).map_err(damaged),
-            version => Err(io::Error::other(format!(
-                "{} has format {version}, from a newer fairgate; this one reads format {VERSION}",
-                self.path.display()
-            ))),
-        }
+        Format::read(&self.path)
     }
 
     /// It appears whole or not at all.
@@ -91,6 +100,14 @@ impl Directory {
     /// For a store that is closed and holds nothing. The next one clears the draft away.
     pub fn discard(&self) -> io::Result<()> {
         fs::rename(self.data(), self.path.join("draft"))
+    }
+
+    /// Linux keeps the pages that a failed sync has lost, and counts them as written. The next start must see
+    /// what the disk really has.
+    pub fn forget_cached_pages(&self) {
+        for_each_file(&self.data(), &mut |path, _| {
+            _ = File::open(path).map(|file| (file.sync_data(), fadvise(&file, 0, None, Advice::DontNeed)));
+        });
     }
 
     pub fn free_bytes(&self) -> io::Result<u64> {
@@ -124,11 +141,20 @@ impl Directory {
     }
 }
 
-fn allocated(path: &Path) -> u64 {
+fn for_each_file(path: &Path, visit: &mut impl FnMut(&Path, &Metadata)) {
     match path.symlink_metadata() {
-        Ok(file) if file.is_dir() => {
-            fs::read_dir(path).into_iter().flatten().flatten().map(|entry| allocated(&entry.path())).sum()
-        }
-        file => file.map_or(0, |file| std::os::unix::fs::MetadataExt::blocks(&file) * 512),
+        Ok(file) if file.is_dir() => fs::read_dir(path)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|entry| for_each_file(&entry.path(), visit)),
+        Ok(file) => visit(path, &file),
+        Err(_) => {}
     }
+}
+
+fn allocated(folder: &Path) -> u64 {
+    let mut bytes = 0;
+    for_each_file(folder, &mut |_, file| bytes += file.blocks() * 512);
+    bytes
 }

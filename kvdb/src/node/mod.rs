@@ -1,6 +1,7 @@
 //! An open store: the engine, the log and the shards of one node. After a storage error it is closed, and
 //! another is opened in its place.
 
+mod boards;
 mod directory;
 mod placement;
 mod reads;
@@ -16,7 +17,7 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use arc_swap::ArcSwap;
-pub use directory::Directory;
+pub use directory::{Directory, Format};
 use fairgate_config::{KvEngine, KvSettings};
 use parking_lot::{Mutex, RwLock};
 pub use placement::{Place, Placement};
@@ -159,17 +160,23 @@ impl Node {
         let mut disk = self.disk.clone();
         let finish = move || {
             // Otherwise the next start replays the log.
-            if !self.has_failed.load(Relaxed)
+            let mut has_failed = self.has_failed.load(Relaxed);
+            if !has_failed
                 && let Err(error) =
                     self.shards.iter().try_for_each(|shard| shard.replica.checkpoint().map(drop))
             {
                 tracing::warn!(%error, "cannot checkpoint the key-value store");
+                has_failed = true;
             }
             self.log.close();
+            let directory = self.directory.clone();
             drop(self);
             while let Err(shared) = Arc::try_unwrap(disk) {
                 disk = shared;
                 std::thread::sleep(Duration::from_millis(2));
+            }
+            if has_failed {
+                directory.forget_cached_pages();
             }
         };
         _ = spawn_blocking(finish).await;

@@ -1,13 +1,11 @@
 //! Reads that block: from the disk under a part's lock, or from a frozen view of a tenant under none.
 
 use std::cell::Cell;
-use std::io;
 use std::sync::Arc;
 
 use super::{Node, Place, Placement};
-use crate::board::Board;
 use crate::engine::View;
-use crate::machine::{Effort, Fault, MissingBoard, Reader, Source, position_in_index, settle};
+use crate::machine::{Effort, Fault, Reader, Source, position_in_index, settle};
 use crate::part::{self, Catalog, Part};
 use crate::{Command, Error, Item, Op, Order, Page, Reply};
 
@@ -28,24 +26,6 @@ impl Node {
             Ok(Frozen { view: self.disk.engine.view()?, catalogs, parts: parts.into(), now: crate::now() })
         };
         part::store(&self.disk, parts, frozen).map_err(|error| self.fail(&error))
-    }
-
-    pub async fn load_board(self: &Arc<Self>, part: &Arc<Part>, missing: MissingBoard) -> Result<(), Error> {
-        let (loading, part) = (part.loading.clone().lock_owned().await, part.clone());
-        let load = move |node: &Self| {
-            let _loading = loading;
-            if part.state.blocking_read().boards.contains_key(&missing.id) {
-                return Ok(());
-            }
-            let mut board = Board::load(&*node.disk.engine, missing.db, &missing.pieces)?;
-            *board.used_at.get_mut() = crate::now();
-            // A write that came meanwhile has loaded it too, and nothing is evicted during a load.
-            let mut state = part.state.blocking_write();
-            state.boards.entry(missing.id).or_insert(board);
-            part.summary.update(&state);
-            io::Result::Ok(())
-        };
-        self.blocking(load).await?.map_err(|error| Fault::from(error).into_error())
     }
 }
 

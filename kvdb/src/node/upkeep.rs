@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::Node;
 use crate::command::Chore;
 use crate::key::{self, KeyRange};
-use crate::machine::Fault;
+use crate::machine::{Fault, INDEXED_BYTES_AT_ONCE};
 use crate::pace::Pacer;
 use crate::part::{BUFFER_BYTES, Part};
 use crate::raft::Request;
@@ -24,12 +24,9 @@ const SECOND: Duration = Duration::from_secs(1);
 const CHECKPOINT_BYTES: usize = 16 << 20;
 const CHECKPOINT_TIME: Duration = Duration::from_secs(5);
 const INDEXED_AT_ONCE: u64 = 256;
-const INDEXED_BYTES_AT_ONCE: u64 = 256 << 10;
 const ERASED_AT_ONCE: usize = 2048;
 /// Less garbage than this is not worth a look at whole files.
 const MUCH_GARBAGE: u64 = 1 << 20;
-/// A board that was used this recently stays, so that a load is never in vain. In milliseconds.
-const BOARD_GRACE: u64 = 2000;
 
 pub fn start(node: &Arc<Node>) {
     node.spawn(keep_checkpointing);
@@ -58,7 +55,7 @@ pub fn start(node: &Arc<Node>) {
     node.spawn(|node| async move {
         while node.rest(SECOND).await {
             _ = node.blocking(Node::measure_disk).await;
-            _ = node.blocking(Node::evict_boards).await;
+            _ = node.blocking(Node::tend_boards).await;
         }
     });
 }
@@ -98,9 +95,13 @@ async fn keep_collecting(node: Arc<Node>) {
             }
         }
         let shrink = move |node: &Node| {
-            let is_worth_it = freed >= MUCH_GARBAGE && freed * 8 >= node.directory.engine_bytes();
             let live_bytes = node.parts().map(|part| part.usage().bytes).sum();
-            if is_worth_it { node.disk.engine.shrink(live_bytes).map(|()| 0) } else { Ok(freed) }
+            let is_worth_it = freed >= MUCH_GARBAGE && freed * 8 >= node.directory.engine_bytes();
+            // What is live is copied before its old files go.
+            if !is_worth_it || node.directory.free_bytes()? < 2 * live_bytes {
+                return Ok(freed);
+            }
+            node.disk.engine.shrink(live_bytes, &|| node.is_stopping()).map(|()| 0)
         };
         let Ok(left) = node.change_engine(&pacer, shrink).await else { return };
         freed = left;
@@ -175,6 +176,7 @@ impl Node {
     async fn do_chore(&self, part: &Part, db: u8, chore: Chore) -> Result<(), Error> {
         let ops = Some(record::encode(&Op { db, command: Command::Chore(Box::new(chore)) }));
         let request = Request { tenant: part.tenant, quota: None, assumes_whole: false, ops };
+        let _gate = part.gate.read().await;
         // It is sent back if its tenant's turn is over.
         while self.shards[part.shard as usize].propose(request.clone()).await?.outcomes.is_empty() {}
         Ok(())
@@ -221,7 +223,6 @@ impl Node {
             else {
                 return Ok(None);
             };
-            // The shard's other tenants wait while it reads the values.
             let mut bytes = 0;
             for (count, (key, item)) in page.entries.iter().enumerate() {
                 bytes += item.length;
@@ -293,46 +294,5 @@ impl Node {
             }
             None => (markers.within(std::ops::Bound::Unbounded, std::ops::Bound::Excluded(b"")), freed),
         })
-    }
-
-    /// Frees deleted boards, and then those unused for longest while there are too many.
-    fn evict_boards(&self) {
-        let (mut boards, mut total) = (Vec::new(), 0);
-        for part in self.parts().filter(|part| part.summary.has_boards.load(Relaxed)) {
-            let (memory, has_discarded) = {
-                let state = part.state.blocking_read();
-                (state.boards.values().map(|board| board.memory()).sum::<u64>(), !state.discarded.is_empty())
-            };
-            if has_discarded {
-                let discarded = std::mem::take(&mut part.state.blocking_write().discarded);
-                drop(discarded);
-            }
-            total += memory;
-            boards.push(part);
-        }
-        let budget = self.settings.load().board_memory.as_u64();
-        if total <= budget {
-            return;
-        }
-        let mut unused = Vec::new();
-        for part in &boards {
-            let state = part.state.blocking_read();
-            unused.extend(state.boards.iter().map(|(id, board)| (board.used_at.load(Relaxed), *id, part)));
-        }
-        unused.sort_unstable_by_key(|(used_at, ..)| *used_at);
-        let since = crate::now() - BOARD_GRACE;
-        for (_, id, part) in unused.into_iter().take_while(|(used_at, ..)| *used_at < since) {
-            if total <= budget {
-                break;
-            }
-            let Ok(_loading) = part.loading.try_lock() else { continue };
-            let mut state = part.state.blocking_write();
-            // One with members in the buffer goes after the next checkpoint.
-            if state.boards.get(&id).is_some_and(|board| board.version <= state.stored_clock) {
-                let board = state.boards.remove(&id);
-                drop(state);
-                total = total.saturating_sub(board.map_or(0, |board| board.memory()));
-            }
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! One tenant's data in one shard.
 //!
-//! A part has its own lock, write buffer and position in the log, so a tenant waits only for itself. Writes go
-//! to the buffer, and from there to the engine in the background, or when a scan needs them in order.
+//! A part has its own lock, write buffer and position in the log, so a read waits only for its own tenant.
+//! Writes go to the buffer, and from there to the engine in the background, or when a scan needs them in order.
 
 mod buffer;
 mod catalog;
@@ -21,7 +21,7 @@ use tokio::sync::RwLock;
 
 use crate::board::Board;
 use crate::key::{self, Key};
-use crate::{Usage, record};
+use crate::{Error, Usage, record};
 
 /// A buffer goes to the engine once it is this large, and writes wait at twice that.
 pub const BUFFER_BYTES: usize = 16 << 20;
@@ -31,6 +31,9 @@ pub struct Part {
     pub tenant: u64,
     pub spaces: Key,
     pub state: RwLock<State>,
+    /// Writes hold it from before they enter the log. A long read of `state` takes it alone, so that they wait
+    /// here, and not where the shard's other tenants would wait behind them.
+    pub gate: Arc<RwLock<()>>,
     /// Held while its records go to the engine.
     sending: Mutex<()>,
     /// Held while a board is loaded, so that its other users wait and do not load it too.
@@ -61,6 +64,8 @@ pub struct Summary {
     pub buffered: AtomicUsize,
     pub has_data: AtomicBool,
     pub has_boards: AtomicBool,
+    /// The limit on all boards in use, while it keeps this part from taking more. Otherwise 0.
+    pub board_ceiling: AtomicU64,
     pub is_building: AtomicBool,
     /// No key expires before this.
     pub next_expiry: AtomicU64,
@@ -80,11 +85,20 @@ impl Part {
         summary.update(&state);
         summary.next_expiry.store(if stored_clock == 0 { u64::MAX } else { 0 }, Relaxed);
         let (spaces, state) = (key::spaces(shard, tenant), RwLock::new(state));
-        Self { shard, tenant, spaces, state, sending: Mutex::default(), loading: Arc::default(), summary }
+        let (gate, sending, loading) = Default::default();
+        Self { shard, tenant, spaces, state, gate, sending, loading, summary }
     }
 
     pub fn usage(&self) -> Usage {
         *self.summary.usage.lock()
+    }
+
+    pub fn check_board_memory(&self) -> Result<(), Error> {
+        let what = "the memory of the boards in use (see kv.board_memory)";
+        match self.summary.board_ceiling.load(Relaxed) {
+            0 => Ok(()),
+            limit => Err(Error::TooLarge { what, limit, unit: "bytes" }),
+        }
     }
 }
 

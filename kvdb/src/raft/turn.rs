@@ -59,13 +59,13 @@ impl Turn<'_> {
             let is_misrouted = request.assumes_whole && !state.catalog.splits.is_empty();
             let mut ops = ops(if is_misrouted { &[] } else { request.ops.as_ref().unwrap_or(assembled) });
             let (quota, work, mut answer) = (request.quota, Cell::new(0), Answer::default());
-            let mut writer = Writer { part, state, disk, now, quota, work, toil: 0 };
+            let mut writer = Writer { part, state, disk, now, quota, work, toil: Cell::new(0) };
             // A request that came in fragments is one op, and too long to send again.
             while (turn_work < TURN_WORK || request.ops.is_none())
                 && let Some(op) = ops.next()
             {
                 answer.outcomes.push(settle(writer.run(&op?))?);
-                let work = writer.work.take() + std::mem::take(&mut writer.toil);
+                let work = writer.work.take() + writer.toil.take();
                 answer.toil += Duration::from_nanos(work as u64);
                 turn_work += work;
             }

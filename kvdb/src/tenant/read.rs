@@ -87,7 +87,10 @@ impl Run<'_> {
     async fn read_blocking(&mut self, part: usize, effort: Effort) -> Result<Result<(), Fault>, Error> {
         let Self { tenant, node, .. } = *self;
         let (turn, most) = match effort {
-            Effort::Any => (Some(tenant.long_reads.turn(&node.activity, tenant.id).await), 1),
+            Effort::Any => {
+                let turn = tenant.long_reads.turn(&node.activity, tenant.id).await;
+                (Some((turn, self.part(part).gate.clone().write_owned().await)), 1)
+            }
             _ => (None, 64),
         };
         let (permit, placement) = (tenant.readers.clone().acquire_owned().await, self.placement.clone());

@@ -51,7 +51,12 @@ impl Run<'_> {
     /// all share one sync.
     fn measure_request(&self, part: usize) -> Result<(usize, usize), Error> {
         let is_disk_full = self.node.is_disk_full.load(Relaxed);
-        let size = |op: &Op| if is_disk_full && op.may_add_data() { Err(Error::DiskFull) } else { op.size() };
+        let board_memory = self.part(part).check_board_memory();
+        let size = |op: &Op| match &board_memory {
+            _ if is_disk_full && op.may_add_data() => Err(Error::DiskFull),
+            Err(error) if op.may_add_members() => Err(error.clone()),
+            _ => op.size(),
+        };
         let mut bytes = size(&self.queue[0])?;
         let mut request = (1, bytes);
         for (position, op) in self.queue.iter().enumerate().skip(1) {
@@ -99,6 +104,10 @@ impl Run<'_> {
         let limit = *self.tenant.quota.lock();
         let quota = limit.map(|limit| Quota { limit, elsewhere: others.map(|other| other.usage()).sum() });
         let request = Request { tenant: self.tenant.id, quota, assumes_whole, ops: Some(ops) };
+        let _gate = match part.gate.try_read() {
+            Ok(gate) => gate,
+            Err(_) => Box::pin(part.gate.read()).await,
+        };
         let answer = self.node.shards[part.shard as usize].propose(request).await?;
         self.tenant.long_writes.charge(&self.node.activity, self.tenant.id, answer.toil);
         Ok(answer.outcomes)

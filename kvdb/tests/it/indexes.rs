@@ -36,6 +36,29 @@ async fn an_index_never_shows_what_has_changed_gone_or_expired() {
 }
 
 #[tokio::test]
+async fn an_item_that_had_expired_during_the_build_is_found_when_it_comes_back() {
+    let rig =
+        Rig::with(KvSettings { sweep_interval: Duration::from_secs(3600), ..KvSettings::default() }).await;
+    rig.run_all([set("1", city("Oslo"), Expiry::In(20))]).await;
+    tokio::time::sleep(Duration::from_millis(30)).await;
+    index_cities(&rig).await;
+    rig.run_all([set("1", city("Oslo"), Expiry::Never)]).await;
+    assert_eq!(rig.in_city("Oslo").await, ["1"]);
+    rig.store.close().await;
+}
+
+#[tokio::test]
+async fn large_documents_that_expire_together_are_all_swept() {
+    let rig =
+        Rig::with(KvSettings { sweep_interval: Duration::from_millis(20), ..KvSettings::default() }).await;
+    index_cities(&rig).await;
+    let (document, soon) = (city(&"x".repeat(200_000)), Expiry::At(now() + 500));
+    rig.run_all((0..10).map(|id| set(id.to_string(), &document, soon))).await;
+    eventually("nothing is left", async || rig.tenant.usage() == Usage::default()).await;
+    rig.store.close().await;
+}
+
+#[tokio::test]
 async fn an_index_built_under_writes_answers_ranges_as_a_filter_does() {
     let long = "x".repeat(limits::INDEXED_BYTES);
     let names = [

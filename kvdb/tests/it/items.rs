@@ -119,3 +119,16 @@ async fn a_pipeline_of_large_reads_between_writes_is_answered_whole_and_in_order
     assert_eq!(rig.get("n").await.unwrap(), "10");
     rig.store.close().await;
 }
+
+#[tokio::test]
+async fn a_short_transaction_cannot_write_without_end() {
+    let rig = Rig::new(ENGINES[0]).await;
+    let stretch = || Action::Overwrite { offset: limits::VALUE_BYTES as u64 - 1, bytes: bytes("x") };
+    let ops = (0..100).map(|_| Op::on_key(0, bytes("k"), stretch())).collect();
+    let Ok(Reply::Each(outcomes)) = rig.run(Command::Atomic { guards: Vec::new(), ops }).await else {
+        panic!("no outcomes")
+    };
+    assert_eq!(outcomes.iter().filter(|outcome| outcome.is_ok()).count(), 65);
+    assert!(matches!(outcomes[99], Err(Error::TooLarge { .. })));
+    rig.store.close().await;
+}

@@ -37,6 +37,37 @@ async fn a_capped_board_keeps_its_top_through_eviction_and_restart() {
 }
 
 #[tokio::test]
+async fn one_command_removes_a_whole_board_or_a_limited_part() {
+    let rig = Rig::with(KvSettings::default()).await;
+    let limit = limits::REMOVED_MEMBERS as i64;
+    rig.act("board", add(0..limit + 2)).await.unwrap();
+    let lowest = |count: i64| Action::RemoveRange(Box::new(Span::Ranks(0, count - 1)));
+    for action in
+        [lowest(limit + 1), Action::Cap(1), Action::Pop { count: limit as u64 + 1, order: Order::Ascending }]
+    {
+        assert!(matches!(rig.act("board", action).await, Err(Error::TooLarge { unit: "members", .. })));
+    }
+    assert_eq!(rig.act("board", lowest(limit + 2)).await, Ok(Reply::Count(limit as u64 + 2)));
+    rig.store.close().await;
+}
+
+#[tokio::test]
+async fn a_tenant_whose_boards_fill_the_memory_takes_no_more_until_they_leave() {
+    let rig = Rig::with(KvSettings { board_memory: ByteSize(0), ..KvSettings::default() }).await;
+    let other = async || rig.store.tenant(2).run(Op::on_key(0, bytes("board"), add(0..1))).await;
+    for half in [0, 1] {
+        let members = (0..32_000).map(|n| (bytes(format!("{half}{n:01000}")), Score::Integer(n))).collect();
+        rig.act("board", Action::Add { members, condition: Condition::default() }).await.unwrap();
+    }
+    eventually("the board may not grow", async || rig.act("board", add(0..1)).await.is_err()).await;
+    assert!(rig.act("next", add(0..1)).await.unwrap_err().to_string().contains("kv.board_memory"));
+    other().await.unwrap();
+    rig.run_all([set("item", "v", Expiry::Never)]).await;
+    eventually("the unused board has left", async || rig.act("next", add(0..1)).await.is_ok()).await;
+    rig.store.close().await;
+}
+
+#[tokio::test]
 async fn conditional_changes_leave_what_is_not_as_expected() {
     let rig = Rig::with(KvSettings::default()).await;
     let rescore = |from, to: Option<i64>| Action::Rescore {

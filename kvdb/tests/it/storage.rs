@@ -78,6 +78,24 @@ async fn the_engine_changes_only_while_the_store_is_empty_and_a_newer_format_is_
     let refusal = async |settings| open(rig.directory.path(), settings).await.err().unwrap().to_string();
     let default = KvSettings::default();
     assert!(refusal(&default).await.contains("kv.engine must be \"redb\""));
+    let heir =
+        |settings| Store::new(rig.directory.path().into(), settings, tokio::runtime::Handle::current());
+    assert!(heir(&rig.settings).check_inheritance().is_ok() && heir(&default).check_inheritance().is_err());
     fs::write(rig.directory.path().join("data/format.json"), r#"{"version": 2}"#).unwrap();
     assert!(refusal(&rig.settings).await.contains("from a newer fairgate"));
+    assert!(heir(&rig.settings).check_inheritance().is_err());
+}
+
+#[tokio::test]
+async fn an_inherited_store_that_fails_to_open_is_tried_again() {
+    let rig = Rig::new(ENGINES[0]).await;
+    rig.store.close().await;
+    let [format, aside] = ["data/format.json", "aside"].map(|name| rig.directory.path().join(name));
+    fs::rename(&format, &aside).unwrap();
+    let store = Store::new(rig.directory.path().into(), &rig.settings, tokio::runtime::Handle::current());
+    tokio::spawn(store.clone().inherit());
+    eventually("it has failed", async || store.is_broken()).await;
+    fs::rename(aside, format).unwrap();
+    eventually("it is open", async || store.is_open() && !store.is_broken()).await;
+    store.close().await;
 }
