@@ -79,14 +79,14 @@ impl Schema {
         let (mut tokens, mut before) = (Tokens::new(sql, syntax), [None; 2]);
         while let Some(token) = tokens.next() {
             if is_name(token) && tokens.is_symbol(0, b'(') && functions.contains(&&*tokens.lower(token)) {
-                match before {
+                let is_own = match before {
                     [Some(schema), Some(dot)] if Token::is_symbol(dot, b'.') => {
-                        if *Token::name(schema, sql) == *self.name.as_bytes() {
-                            return true;
-                        }
+                        *Token::name(schema, sql) == *self.name.as_bytes()
                     }
-                    _ if is_current => return true,
-                    _ => {}
+                    _ => is_current,
+                };
+                if is_own {
+                    return true;
                 }
             }
             before = [before[1], Some(token)];

@@ -172,7 +172,11 @@ mod tests {
 
     fn open(directory: &Path) -> io::Result<(Segments, Vec<Bytes>)> {
         let mut frames = Vec::new();
-        Segments::open(directory, |_, frame| Ok(frames.push(frame))).map(|segments| (segments, frames))
+        let segments = Segments::open(directory, |_, frame| {
+            frames.push(frame);
+            Ok(())
+        })?;
+        Ok((segments, frames))
     }
 
     #[test]
