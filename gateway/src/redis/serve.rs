@@ -151,7 +151,7 @@ impl Server {
         self.connection.admit(1).map_err(|cut| cut.refusal)?;
         let (budget, db) = (self.session.budget.clone().ok_or(UNEXPECTED)?, self.session.db);
         match errand {
-            Pause::Keys(glob) => scans::keys(&budget.kv, db, &glob, &mut self.encoder()).await,
+            Pause::Keys(glob) => scans::keys(&budget, db, &glob, &mut self.encoder()).await,
             Pause::Release { key, token } => {
                 let is_released = scripts::release(&budget.kv, db, key, &token).await?;
                 self.encoder().integer(u8::from(is_released));

@@ -1,13 +1,16 @@
 //! `SCAN`, `HSCAN`, `ZSCAN` and `KEYS`.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use fairgate_kvdb::limits::COMMAND_BYTES;
-use fairgate_kvdb::{Action, Command, Kind, Op, Page, Reply, Scan, Tenant};
+use fairgate_kvdb::{Action, Command, Kind, Op, Page, Reply, Scan};
 use parking_lot::Mutex;
 use tokio::task::yield_now;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Call, Translation};
+use crate::admission::budget::Budget;
 use crate::redis::cursors::{Cursors, Scope};
 use crate::redis::encode::Encoder;
 use crate::redis::fault::{Fault, SYNTAX, UNEXPECTED};
@@ -116,18 +119,27 @@ pub fn render_keys(glob: &Glob, reply: Reply, out: &mut Encoder) -> Result<(), F
 }
 
 /// `KEYS`, page by page, so that other clients are served meanwhile.
-pub async fn keys(store: &Tenant, db: u8, glob: &Glob, out: &mut Encoder<'_>) -> Result<(), Fault> {
+pub async fn keys(budget: &Arc<Budget>, db: u8, glob: &Glob, out: &mut Encoder<'_>) -> Result<(), Fault> {
     let (mut found, mut bytes, mut after) = (Vec::new(), 0, None);
+    let mut memory = Vec::new();
     loop {
-        let Reply::Page(page) = store.run(Op { db, command: page_of_keys(glob, after) }).await? else {
+        let Reply::Page(page) = budget.kv.run(Op { db, command: page_of_keys(glob, after) }).await? else {
             return Err(UNEXPECTED);
         };
+        let before = bytes;
         for (key, _) in page.entries.iter().filter(|(key, _)| glob.matches(key)) {
             bytes += key.len() + size_of::<Vec<u8>>();
             found.push(key.to_vec());
         }
         if bytes > COMMAND_BYTES {
             return Err(Fault::over_limit("the reply of KEYS", COMMAND_BYTES, "bytes; use SCAN"));
+        }
+        if bytes > before {
+            let more = budget.reserve(bytes - before, COMMAND_BYTES).map_err(|mut refusal| {
+                budget.count_refusal(&mut refusal);
+                refusal
+            });
+            memory.push(more?);
         }
         after = page.resume;
         if after.is_none() {

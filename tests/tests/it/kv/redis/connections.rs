@@ -1,6 +1,7 @@
 //! Logins, limits and bad input.
 
-use fairgate_tests::resp::{Client, Value, words};
+use fairgate_tests::eventually;
+use fairgate_tests::resp::{Client, Value, encode, words};
 
 use super::{TENANT, check, connect, start};
 
@@ -127,4 +128,25 @@ fn quotas_rates_and_bans_refuse_commands_without_running_them() {
     assert!(reply.is_err() || reply.unwrap().error().contains("unpaid"));
     stack.gateway.cli(&["tenant", "unban", TENANT]).success();
     check(&mut connect(&stack), "EXISTS n => 1");
+}
+
+#[test]
+fn the_reply_of_keys_counts_against_the_tenants_memory() {
+    let stack = start("mysql.stall_timeout = '10m'");
+    let mut client = connect(&stack);
+    client.pipeline((0..6000).map(|n| words(&format!("SET {n:01000} v"))));
+    let mut whole = Vec::new();
+    encode(&mut whole, &["SET", "k", &"v".repeat(4 << 20)]);
+    let stall = || {
+        let mut client = connect(&stack);
+        _ = client.send(&whole[..whole.len() - 10]);
+        client
+    };
+    let mut stalled: Vec<_> = (0..62).map(|_| stall()).collect();
+    eventually("there is no room for the reply", || {
+        stalled.push(stall());
+        matches!(client.run("KEYS *"), Value::Error(text) if text.contains("MiB in the gateway"))
+    });
+    drop(stalled);
+    eventually("there is room", || matches!(client.run("KEYS *"), Value::Array(keys) if keys.len() == 6000));
 }
