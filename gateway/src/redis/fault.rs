@@ -60,8 +60,20 @@ impl From<Error> for Fault {
             Error::BytesQuota(_) | Error::RecordsQuota(_) | Error::DiskFull => "OOM",
             Error::CrossShard => "CROSSSLOT",
             Error::Unavailable => "LOADING",
+            Error::OutcomeUnknown => "UNCERTAIN",
             _ => "ERR",
         };
         Self::new(format!("{code} {error}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_that_may_have_been_made_has_a_code_of_its_own() {
+        assert!(Fault::from(Error::Unavailable).0.starts_with("LOADING "));
+        assert!(Fault::from(Error::OutcomeUnknown).0.starts_with("UNCERTAIN "));
     }
 }
