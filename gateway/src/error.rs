@@ -137,14 +137,16 @@ codes! {
         "Retry later, and fix the statements that `SHOW TOP QUERIES` lists.";
     KV_DISABLED 13021 b"42000" Quota "The tenant has `kv_enabled` off, and came to the Redis or memcached port." "Ask the DBA.";
     KV_QUOTA 13022 b"HY000" Quota "The tenant's key-value store holds `max_kv_bytes` or `max_kv_records`."
-        "Delete some, or ask the DBA. Other rows of the statement may be written.";
+        "Delete some, or ask the DBA. Earlier rows of the statement stay written.";
     KV_DISK_FULL 13023 b"HY000" Backend "The key-value store's disk is full." "Ask the DBA. Reading and deleting still work.";
-    KV_UNAVAILABLE 13024 b"HY000" Backend "The key-value store is not open, or failed while writing."
-        "Retry shortly. The message says whether the write may have been made.";
+    KV_UNAVAILABLE 13024 b"HY000" Backend "The key-value store is not available. The statement changed nothing."
+        "Retry shortly.";
     KV_WRONG_KIND 13025 b"HY000" User "The key holds another kind of value, such as text where a board is wanted."
         "Use another name, or delete the key.";
     MIXED_ROUTES 13026 b"0A000" User "A statement, or a command of several, uses both the `kv` schema and the server."
         "Send them apart.";
+    KV_OUTCOME_UNKNOWN 13027 b"HY000" Backend "The key-value store failed amid a write, which may have been made, wholly or in part."
+        "Read the rows before you repeat a statement that must not run twice.";
     BACKEND_FAILED 13044 b"08S01" Backend "The connection to the server broke, or the server refused the gateway."
         "Reconnect. A write may or may not have been carried out; the gateway never repeats one.";
     BACKEND_TIMEOUT 13045 b"08S01" Backend "The server stopped answering." "As for 13044.";

@@ -21,6 +21,18 @@ pub enum Keys {
     Index(JsonPath, Vec<IndexRange>),
 }
 
+impl Keys {
+    /// Whether the rows come in the order of an indexed value, and not of their keys.
+    pub fn follow_values(&self) -> bool {
+        let Self::Index(_, ranges) = self else { return false };
+        match &ranges[..] {
+            [IndexRange::Text(low, high)] => low != high,
+            [IndexRange::Number(low, high)] => low != high,
+            _ => true,
+        }
+    }
+}
+
 /// Which members of each board.
 pub enum Members {
     Named(Vec<Bytes>),
@@ -37,6 +49,8 @@ pub struct Access {
     pub score_order: Order,
     /// The rows come in the order that was asked for.
     pub is_ordered: bool,
+    /// A board's members may come in any order, and without their places.
+    pub needs_no_places: bool,
     /// The conditions that are left to test.
     pub residue: Vec<Expr>,
 }
@@ -315,8 +329,16 @@ impl Access {
         let members =
             if table == Table::Ranks { members(&mut conditions) } else { Members::Named(Vec::new()) };
         let (key_order, score_order) = (Order::Ascending, Order::Descending);
-        let mut access =
-            Self { table, keys, members, key_order, score_order, is_ordered: false, residue: conditions };
+        let mut access = Self {
+            table,
+            keys,
+            members,
+            key_order,
+            score_order,
+            is_ordered: false,
+            needs_no_places: false,
+            residue: conditions,
+        };
         access.is_ordered = access.follow(order).is_some();
         access
     }
@@ -336,11 +358,7 @@ impl Access {
             match &self.keys {
                 Keys::Points(_) => {}
                 Keys::Range(_) => (self.table != Table::Cache).then_some(())?,
-                Keys::Index(_, ranges) => match &ranges[..] {
-                    [IndexRange::Text(low, high)] if low == high => {}
-                    [IndexRange::Number(low, high)] if low == high => {}
-                    _ => return None,
-                },
+                Keys::Index(..) => (!self.keys.follow_values()).then_some(())?,
             }
         } else if !is_one_key {
             return order.peek().is_none().then_some(());

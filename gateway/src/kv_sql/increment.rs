@@ -6,7 +6,7 @@ use fairgate_kvdb::{Action, Error, Op, Reply, When};
 
 use super::expr::Expr;
 use super::program::Output;
-use super::store::{atomic, on_key};
+use super::store::{atomic, midway, on_key};
 use super::table::{KEY, TTL, Table, VALUE};
 use super::value::Value;
 use super::write;
@@ -25,12 +25,14 @@ pub async fn increment(outputs: &[Output], budget: &Budget, out: &mut Vec<Value>
     while !ops.is_empty() {
         budget.kv.run_some(&mut ops, &mut outcomes).await;
     }
+    let has_written = outcomes.iter().any(Result::is_ok);
     let mut outcomes = outcomes.into_iter();
     for output in outputs {
         out.push(match output.expr() {
             Some(expr) => expr.evaluate(&[], &[])?,
             None => {
-                let reply = match outcomes.next().unwrap_or(Err(Error::OutcomeUnknown))? {
+                let outcome = outcomes.next().unwrap_or(Err(Error::OutcomeUnknown));
+                let reply = match outcome.map_err(|error| midway(error.into(), has_written))? {
                     Reply::Each(each) => {
                         each.into_iter().next_back().unwrap_or(Err(Error::OutcomeUnknown))?
                     }

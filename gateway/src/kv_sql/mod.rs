@@ -12,7 +12,7 @@
 //! | `table`, `value`, `expr`, `like` | the tables, their values, and expressions over them |
 //! | `compile`, `program` | from sqlparser's tree to what can be run |
 //! | `arguments` | a statement's literals and parameters |
-//! | `access`, `source`, `sieve`, `query` | choosing what to read, reading it, and making a result of it |
+//! | `access`, `source`, `walk`, `seen`, `sieve`, `query` | choosing what to read, reading it, and making a result of it |
 //! | `write`, `increment` | INSERT, UPDATE, DELETE and `incr` |
 //! | `run`, `store` | one run of a statement, and its way to the store |
 
@@ -25,11 +25,13 @@ mod like;
 mod program;
 mod query;
 mod run;
+mod seen;
 mod sieve;
 mod source;
 mod store;
 mod table;
 mod value;
+mod walk;
 mod write;
 
 pub use arguments::{Arguments, Parameter};

@@ -12,7 +12,7 @@ use super::program::{Output, Search, Total};
 use super::sieve::Sieve;
 use super::source::{PAGE_ROWS, Source};
 use super::store::{compute, whole};
-use super::table::{Row, Table, VALUE};
+use super::table::{PLACE, Row, Table, VALUE};
 use super::value::{Number, Value};
 use crate::admission::budget::{Budget, Reservation};
 use crate::error::{self, Refusal};
@@ -93,6 +93,7 @@ impl Query {
         }
         let mut access =
             table.map(|table| Access::choose(table, std::mem::take(&mut conditions), &order, indexes));
+        let takes_all = order.is_empty() && offset == 0 && limit.is_none_or(|limit| limit == u64::MAX);
         if access.as_ref().is_none_or(|access| access.is_ordered) {
             order.clear();
         }
@@ -104,8 +105,9 @@ impl Query {
                 .chain(outputs.iter().filter_map(Output::expr))
         };
         let cost = exprs().map(Expr::cost).fold((1, 0), |all, one| (all.0 + one.0, all.1 + one.1));
-        let reads_values = exprs().any(|expr| expr.columns() & 1 << VALUE != 0);
-        let mut source = access.map(|access| Source::new(access, reads_values));
+        let reads = |column: usize| exprs().any(|expr| expr.columns() & 1 << column != 0);
+        let needs_no_places = (takes_all || has_totals || !order.is_empty()) && !reads(PLACE);
+        let mut source = access.map(|access| Source::new(Access { needs_no_places, ..access }, reads(VALUE)));
         let mut sieve = Sieve {
             pending: if source.is_none() { vec![Row::default()] } else { Vec::new() },
             filter,
@@ -190,13 +192,8 @@ impl Query {
                     } else {
                         PAGE_ROWS
                     };
-                    source
-                        .read(
-                            budget,
-                            if sieve.is_plain() && !sieve.counts_all { sieve.wanted() } else { wanted },
-                            &mut sieve.pending,
-                        )
-                        .await?;
+                    let wanted = if sieve.is_plain() && !sieve.counts_all { sieve.wanted() } else { wanted };
+                    sieve.pending = source.read(budget, wanted).await?;
                     sieve.pending.reverse();
                 }
                 is_last = source.is_done();

@@ -1,14 +1,17 @@
 //! Reads the rows of an [`Access`] from the store, a page at a time.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use fairgate_kvdb::{Action, Command, Lookup, Order, Reply, Scan, Span, now};
 
 use super::access::{Access, Keys, Members};
-use super::store::{atomic, on_key, or_nil, whole};
-use super::table::{KEY, Row, Table, cache_row, rank_row};
+use super::seen::Seen;
+use super::store::{on_key, or_nil, whole};
+use super::table::{KEY, MEMBER, Row, Table, cache_row};
 use super::value::Value;
+use super::walk::{Leg, Walk};
 use crate::admission::budget::Budget;
 use crate::error::Refusal;
 
@@ -23,9 +26,10 @@ pub struct Source {
     at: usize,
     after: Option<Bytes>,
     has_all_keys: bool,
-    /// Boards that are yet to be read to their end, and how many members of the first have been.
+    /// Boards that are yet to be read to their end, and the way through the first.
     boards: VecDeque<Bytes>,
-    offset: u64,
+    walk: Walk,
+    seen: Seen,
     pub examined: u64,
 }
 
@@ -68,7 +72,8 @@ impl Source {
             after: None,
             has_all_keys,
             boards: VecDeque::new(),
-            offset: 0,
+            walk: Walk::default(),
+            seen: Seen::default(),
             examined: 0,
         }
     }
@@ -92,16 +97,21 @@ impl Source {
 
     /// Leaves out the first rows of [`Self::one_span`] without reading them.
     pub fn skip(&mut self, rows: u64) {
-        self.offset = rows;
+        self.walk.offset = rows;
     }
 
-    /// Appends up to about `wanted` rows. A page may be empty though more follow.
-    pub async fn read(&mut self, budget: &Budget, wanted: u64, rows: &mut Vec<Row>) -> Result<(), Refusal> {
-        let wanted = wanted.clamp(1, PAGE_ROWS);
-        if self.access.table != Table::Ranks {
-            return self.read_keys(budget, self.access.table, wanted, rows).await;
+    /// The next page, of about `wanted` rows, none of which an earlier one had. It may be empty though more follow.
+    pub async fn read(&mut self, budget: &Arc<Budget>, wanted: u64) -> Result<Vec<Row>, Refusal> {
+        let (wanted, mut rows) = (wanted.clamp(1, PAGE_ROWS), Vec::new());
+        if self.access.table == Table::Ranks {
+            Box::pin(self.read_ranks(budget, wanted, &mut rows)).await?;
+        } else {
+            self.read_keys(budget, self.access.table, wanted, &mut rows).await?;
+            if self.access.keys.follow_values() {
+                self.seen.sift(budget, &mut rows, KEY, self.has_all_keys)?;
+            }
         }
-        Box::pin(self.read_ranks(budget, wanted, rows)).await
+        Ok(rows)
     }
 
     async fn read_keys(
@@ -172,7 +182,12 @@ impl Source {
         low.slice(..low.iter().zip(high).take_while(|(a, b)| a == b).count())
     }
 
-    async fn read_ranks(&mut self, budget: &Budget, limit: u64, rows: &mut Vec<Row>) -> Result<(), Refusal> {
+    async fn read_ranks(
+        &mut self,
+        budget: &Arc<Budget>,
+        limit: u64,
+        rows: &mut Vec<Row>,
+    ) -> Result<(), Refusal> {
         if let (Keys::Points(boards), false) = (&self.access.keys, self.has_all_keys) {
             (self.boards, self.has_all_keys) = (boards.iter().cloned().collect(), true);
             if self.access.key_order == Order::Descending {
@@ -183,47 +198,16 @@ impl Source {
             self.read_keys(budget, Table::Boards, PAGE_ROWS, &mut boards).await?;
             self.boards.extend(boards.iter().filter_map(|row| row[KEY].to_text()));
         }
-        let Some(board) = self.boards.front().cloned() else { return Ok(()) };
-        let (order, offset) = (self.access.score_order, self.offset);
-        let mut keep = |reply, place_of: &dyn Fn(u64) -> u64| {
-            let Reply::Members { first, members } = reply else { return 0 };
-            let count = members.len() as u64;
-            let ranked = (first..).zip(members);
-            rows.extend(
-                ranked
-                    .map(|(rank, (name, score))| rank_row(board.clone(), name, score, place_of(rank).into())),
-            );
-            count
-        };
-        let (read, is_last) = match (&self.access.members, self.access.members.span(order)) {
-            (Members::Named(names), _) => {
-                let part = &names[offset as usize..names.len().min((offset + limit) as usize)];
-                for member in part.iter().cloned() {
-                    let around = Action::Around { member, reach: 0, order: Order::Descending };
-                    keep(or_nil(budget.kv.run(on_key(&board, around)).await)?, &|rank| rank + 1);
-                }
-                (part.len() as u64, offset as usize + part.len() == names.len())
-            }
-            (_, None) => (0, true),
-            (_, Some(span)) => {
-                let range = on_key(&board, Action::Range { span, order, offset, limit });
-                let read = if order == Order::Descending {
-                    keep(or_nil(budget.kv.run(range).await)?, &|rank| rank + 1)
-                } else {
-                    let both = atomic(vec![range, on_key(&board, Action::Inspect { with_value: false })]);
-                    let Reply::Each(mut replies) = budget.kv.run(both).await? else { return Ok(()) };
-                    let length =
-                        if let Some(Ok(Reply::Item(item))) = replies.pop() { item.length } else { 0 };
-                    keep(or_nil(replies.pop().unwrap_or(Ok(Reply::Nil)))?, &|rank| {
-                        length.saturating_sub(rank)
-                    })
-                };
-                (read, read < limit)
-            }
-        };
-        (self.examined, self.offset) = (self.examined + read, if is_last { 0 } else { offset + read });
+        let Some(board) = self.boards.front() else { return Ok(()) };
+        let (read, is_last) =
+            self.walk.read(Leg { budget, access: &self.access, board, limit }, rows).await?;
+        self.examined += read;
+        if self.walk.may_repeat() {
+            self.seen.sift(budget, rows, MEMBER, is_last)?;
+        }
         if is_last {
             self.boards.pop_front();
+            self.walk = Walk::default();
         }
         Ok(())
     }

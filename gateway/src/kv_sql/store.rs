@@ -1,12 +1,14 @@
 //! A tenant's store as SQL reaches it: database 0, with MySQL's errors.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use fairgate_kvdb::cache::CacheError;
 use fairgate_kvdb::{Action, Command, Error, Guard, Index, Op, Outcome, Reply};
 
 use super::table::{Role, Table};
 use super::value::{Type, overflow};
-use crate::admission::budget::Budget;
+use crate::admission::budget::{Budget, Reservation};
 use crate::error::{self, Refusal};
 use crate::route::description::{ColumnInfo, IndexInfo, TableInfo};
 
@@ -30,9 +32,40 @@ pub fn guarded(key: &Bytes, version: u64, ops: Vec<Op>) -> Op {
     whole(Command::Atomic { guards: vec![Guard { db: 0, key: key.clone(), version }], ops })
 }
 
+/// Answers `Nil` unless all of `keys` are missing.
+pub fn all_absent(keys: impl Iterator<Item = Bytes>, ops: Vec<Op>) -> Op {
+    whole(Command::Atomic { guards: keys.map(|key| Guard { db: 0, key, version: 0 }).collect(), ops })
+}
+
 /// A key of another kind holds no row of the table.
 pub fn or_nil(outcome: Outcome) -> Outcome {
     if outcome == Err(Error::WrongKind) { Ok(Reply::Nil) } else { outcome }
+}
+
+/// Gives the outcomes of an `Atomic`, one at each call.
+pub fn replies(reply: Reply) -> impl FnMut() -> Outcome {
+    let mut each = if let Reply::Each(each) = reply { each } else { Vec::new() }.into_iter();
+    move || each.next().unwrap_or(Err(Error::OutcomeUnknown))
+}
+
+/// Adds `bytes` to what a statement holds of its tenant's memory.
+pub fn hold(budget: &Arc<Budget>, memory: &mut Option<Reservation>, bytes: usize) -> Result<(), Refusal> {
+    let more = budget.reserve(bytes, 0)?;
+    match memory {
+        Some(held) => held.absorb(more),
+        none => *none = Some(more),
+    }
+    Ok(())
+}
+
+/// A statement that `has_written` something must not be answered with the error that invites sending it again.
+pub fn midway(refusal: Refusal, has_written: bool) -> Refusal {
+    if has_written && *refusal.code == error::KV_UNAVAILABLE {
+        return error::KV_OUTCOME_UNKNOWN.with(
+            "Partly done: the key-value store became unavailable after some of the statement's writes.",
+        );
+    }
+    refusal
 }
 
 /// Does `work`, which goes over about that many `bytes`, in place or on another thread.
@@ -56,7 +89,10 @@ impl From<Error> for Refusal {
             Error::IndexExists => &error::INDEX_EXISTS,
             Error::NoSuchIndex => &error::NO_SUCH_INDEX,
             Error::CrossShard | Error::NotEmpty => &error::NOT_SUPPORTED,
-            Error::Unavailable | Error::OutcomeUnknown => &error::KV_UNAVAILABLE,
+            Error::Unavailable => &error::KV_UNAVAILABLE,
+            Error::OutcomeUnknown => {
+                return error::KV_OUTCOME_UNKNOWN.with(format!("Outcome unknown: {error}."));
+            }
         };
         code.with(format!("Not done: {error}."))
     }
@@ -109,4 +145,20 @@ pub async fn describe(budget: &Budget) -> Result<Vec<TableInfo>, Refusal> {
         }
     };
     Ok(Table::ALL.map(info).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_statement_that_did_nothing_is_said_to_be_not_done() {
+        let told = |error: Error, has_written| {
+            let refusal = midway(error.into(), has_written);
+            (refusal.code.number, refusal.message.starts_with("Not done"))
+        };
+        assert_eq!(told(Error::Unavailable, false), (13024, true));
+        assert_eq!(told(Error::Unavailable, true), (13027, false));
+        assert_eq!(told(Error::OutcomeUnknown, false), (13027, false));
+    }
 }

@@ -2,8 +2,9 @@
 //!
 //! A change that the store can make by itself goes as one command. Any other is read, worked out here, and written
 //! on the condition that the row is unchanged, again and again until it is. As with MyISAM, an error leaves the
-//! earlier rows written.
+//! earlier rows written and the later ones not: a row that may fail is the last of its batch.
 
+mod forecast;
 mod ops;
 mod rule;
 mod statement;
@@ -12,16 +13,17 @@ use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use fairgate_kvdb::{Error, Op, Outcome, Reply, now};
+use forecast::Forecast;
 pub use ops::expiry;
 use ops::{text, was_applied};
 use rule::Rule;
 pub use rule::Verb;
-use rule::{Change, Job, Shortcut};
+use rule::{Change, Job};
 pub use statement::{Writing, bind_change, bind_insert};
 
 use super::run::Tally;
-use super::store::{compute, or_nil};
-use super::table::{KEY, MEMBER, Row, SCORE, Table, VALUE, cache_row};
+use super::store::{all_absent, compute, midway, or_nil, replies};
+use super::table::{KEY, MEMBER, Row, Table, cache_row};
 use super::value::Value;
 use crate::admission::budget::Budget;
 use crate::error::{self, Refusal};
@@ -30,8 +32,6 @@ const BATCH_ROWS: usize = 1000;
 const BATCH_BYTES: usize = 4 << 20;
 /// A blind change brings back the old value, of any size, so a longer statement reads its items first.
 const BLIND_ITEMS: usize = 32;
-/// A batch of terms up to this size cannot overflow.
-const SAFE_TERM: f64 = i64::MAX as f64 / (2 * BATCH_ROWS) as f64;
 const MAX_CONFLICTS: u32 = 1000;
 
 pub struct Write {
@@ -42,6 +42,8 @@ pub struct Write {
     taken: usize,
     /// These come first.
     retries: VecDeque<Job>,
+    /// How many rows the next batch may have.
+    batch_rows: usize,
     counts: Counts,
 }
 
@@ -71,7 +73,15 @@ struct Batch {
 impl Write {
     fn new(rule: Rule, columns: Vec<usize>, rows: Vec<Value>) -> Self {
         let (rule, rows) = (Arc::new(rule), rows.into());
-        Self { rule, rows, columns, taken: 0, retries: VecDeque::new(), counts: Counts::default() }
+        Self {
+            rule,
+            rows,
+            columns,
+            taken: 0,
+            retries: VecDeque::new(),
+            batch_rows: BATCH_ROWS,
+            counts: Counts::default(),
+        }
     }
 
     pub fn is_done(&self) -> bool {
@@ -93,70 +103,112 @@ impl Write {
     pub async fn step(&mut self, budget: &Budget) -> Result<(), Refusal> {
         let mut batch = Batch::default();
         let gathered = self.gather(budget, &mut batch).await;
-        let mut outcomes = Vec::with_capacity(batch.ops.len());
-        while !batch.ops.is_empty() {
-            budget.kv.run_some(&mut batch.ops, &mut outcomes).await;
-        }
-        for ((job, sent), outcome) in batch.jobs.into_iter().zip(outcomes) {
-            self.settle(job, sent, outcome)?;
-        }
-        gathered
+        let outcome = match self.send(budget, batch).await {
+            // The row that failed comes again after those that are to be tried again.
+            Ok(()) => gathered.or_else(|failure| {
+                let (job, refusal) = *failure;
+                if self.retries.front().is_none_or(|earlier| earlier.number > job.number) {
+                    return Err(refusal);
+                }
+                self.requeue([job]);
+                Ok(())
+            }),
+            failure => failure,
+        };
+        outcome.map_err(|refusal| midway(refusal, self.counts.inserted + self.counts.changed > 0))
     }
 
-    async fn gather(&mut self, budget: &Budget, batch: &mut Batch) -> Result<(), Refusal> {
-        let (rule, mut keys) = (self.rule.clone(), HashSet::new());
-        for _ in 0..BATCH_ROWS {
+    /// Rows that are tried again keep the statement's order.
+    fn requeue(&mut self, jobs: impl IntoIterator<Item = Job>) {
+        for job in jobs {
+            self.retries.insert(self.retries.partition_point(|other| other.number < job.number), job);
+        }
+    }
+
+    async fn send(&mut self, budget: &Budget, Batch { mut ops, jobs, .. }: Batch) -> Result<(), Refusal> {
+        let (rule, mut outcomes) = (&self.rule, Vec::with_capacity(ops.len()));
+        // Another client may take a key after it was read, so the rows go only if all keys are still free.
+        if rule.verb == Verb::Insert && !rule.ignores && rule.table != Table::Ranks && ops.len() > 1 {
+            let keys = jobs.iter().map(|(job, _)| text(&job.row[KEY]));
+            match budget.kv.run(all_absent(keys, std::mem::take(&mut ops).into())).await {
+                Ok(Reply::Each(each)) => outcomes = each,
+                Ok(_) | Err(Error::CrossShard) => {
+                    self.batch_rows = jobs.len() / 2;
+                    self.requeue(jobs.into_iter().map(|(job, _)| job));
+                    return Ok(());
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        self.batch_rows = BATCH_ROWS.min(2 * self.batch_rows);
+        let mut jobs = jobs.into_iter();
+        loop {
+            for (outcome, (job, sent)) in outcomes.drain(..).zip(&mut jobs) {
+                self.settle(job, sent, outcome)?;
+            }
+            if ops.is_empty() {
+                return Ok(());
+            }
+            budget.kv.run_some(&mut ops, &mut outcomes).await;
+        }
+    }
+
+    /// An error comes with its row.
+    async fn gather(&mut self, budget: &Budget, batch: &mut Batch) -> Result<(), Box<(Job, Refusal)>> {
+        let (rule, mut keys, mut forecast) = (self.rule.clone(), HashSet::new(), None);
+        for _ in 0..self.batch_rows {
             let Some(job) = (batch.bytes < BATCH_BYTES).then(|| self.next_job()).flatten() else { break };
             batch.bytes += job.row.iter().map(Value::weight).sum::<usize>();
             let is_last = self.is_done();
-            // A duplicate ends an INSERT, so the rows after it must not be on their way by then.
-            let may_put =
-                rule.verb == Verb::Replace || rule.verb == Verb::Insert && (rule.ignores || is_last);
-            if may_put && rule.table != Table::Cache {
-                batch.add(rule.put(&job), job, Sent::Put);
-                continue;
-            }
-            if let Some((op, by)) = rule.increment(&job) {
-                let is_risky = !is_last && self.may_fail(budget, &job).await?;
-                batch.add(op, job, Sent::Increment(by));
-                if is_risky {
-                    break;
-                }
-                continue;
-            }
             let key = || (text(&job.row[KEY]), (rule.table == Table::Ranks).then(|| text(&job.row[MEMBER])));
             let is_repeated = !(is_last && keys.is_empty() || keys.insert(key()));
-            let may_be_blind = rule.table == Table::Ranks || self.taken <= BLIND_ITEMS || job.conflicts > 0;
-            if let Some(op) = may_be_blind.then(|| rule.blind(&job)).flatten() {
-                let is_risky = !is_last && rule.table == Table::Ranks && self.may_fail(budget, &job).await?;
-                batch.add(op, job, Sent::Blind);
-                if is_risky {
+            let failed = |refusal| Box::new((job.clone(), refusal));
+            let (op, sent) = match self.unread(&job, is_last && !is_repeated && batch.ops.is_empty()) {
+                Some(command) => command,
+                None if is_repeated && !batch.ops.is_empty() => {
+                    // It must see what this batch writes.
+                    self.requeue([job]);
                     break;
                 }
-            } else if is_repeated && !batch.ops.is_empty() {
-                // It must see what this batch writes.
-                self.retries.push_front(job);
+                None => match self.check(budget, job.clone(), &mut batch.bytes).await.map_err(failed)? {
+                    Some(command) => command,
+                    None => continue,
+                },
+            };
+            let may_fail = !is_last && {
+                let forecast = forecast.get_or_insert_with(|| Forecast::new(budget, &rule));
+                forecast.may_fail(&op, &job, &sent, is_repeated).await.map_err(failed)?
+            };
+            batch.ops.push_back(op);
+            batch.jobs.push((job, sent));
+            if may_fail {
                 break;
-            } else {
-                self.check(budget, job, batch).await?;
             }
         }
         Ok(())
     }
 
-    /// Whether adding to the row could fail, so that no later row may be on its way by then.
-    async fn may_fail(&self, budget: &Budget, job: &Job) -> Result<bool, Refusal> {
-        let (old, version) = self.rule.found(job, or_nil(budget.kv.run(self.rule.read(job)).await)?);
-        let column = if self.rule.table == Table::Ranks { SCORE } else { VALUE };
-        let added =
-            if let Some(Shortcut::Add(by)) = self.rule.shortcut(column, job) { by } else { Value::Null };
-        let numbers = old.iter().map(|row| &row[column]).chain([&job.row[column], &added]);
-        let is_big = numbers.filter_map(Value::number).any(|number| number.to_float().abs() > SAFE_TERM);
-        Ok(is_big || old.is_none() && version.is_some())
+    /// The command for a row that need not be read first, if it is one.
+    fn unread(&self, job: &Job, is_alone: bool) -> Option<(Op, Sent)> {
+        let rule = &self.rule;
+        let may_put = rule.verb == Verb::Replace || rule.verb == Verb::Insert && (rule.ignores || is_alone);
+        if may_put && rule.table != Table::Cache {
+            return Some((rule.put(job), Sent::Put));
+        }
+        if let Some((op, by)) = rule.increment(job) {
+            return Some((op, Sent::Increment(by)));
+        }
+        let may_be_blind = rule.table == Table::Ranks || self.taken <= BLIND_ITEMS || job.conflicts > 0;
+        may_be_blind.then(|| rule.blind(job)).flatten().map(|op| (op, Sent::Blind))
     }
 
-    /// Reads a row, and works out its change.
-    async fn check(&mut self, budget: &Budget, job: Job, batch: &mut Batch) -> Result<(), Refusal> {
+    /// Reads a row, and works out its change. `None` if that leaves nothing to send.
+    async fn check(
+        &mut self,
+        budget: &Budget,
+        job: Job,
+        bytes: &mut usize,
+    ) -> Result<Option<(Op, Sent)>, Refusal> {
         let rule = self.rule.clone();
         let entry = (rule.table == Table::Cache).then(|| budget.cache.get(&text(&job.row[KEY]), now()));
         let (old, version) = match &entry {
@@ -167,24 +219,23 @@ impl Write {
         let cost =
             rule.exprs().map(|expr| expr.cost()).fold((0, size), |all, one| (all.0 + one.0, all.1 + one.1));
         let work = cost.0.saturating_mul(cost.1);
-        batch.bytes = batch.bytes.saturating_add(work / 4);
+        *bytes = bytes.saturating_add(work / 4);
         let decide = move || rule.decide(old.as_ref(), &job).map(|change| (change, old, job));
         let (change, old, job) = match compute(budget, work, decide).await? {
             (Change::Insert, old, job) if version.is_some() => (Change::Duplicate, old, job),
             decided => decided,
         };
         if let Change::Update(row) = &change {
-            batch.bytes += row.iter().map(Value::weight).sum::<usize>();
+            *bytes += row.iter().map(Value::weight).sum::<usize>();
         }
         if let Some(entry) = entry {
             let is_made = self.rule.write_cache(budget, &job, &change, entry.as_ref())?;
-            return if is_made { self.count(&job, &change) } else { self.retry(job) };
+            return if is_made { self.count(&job, &change) } else { self.retry(job) }.map(|()| None);
         }
         match self.rule.checked(&job, &change, old.as_ref(), version.unwrap_or(0)) {
-            Some(op) => batch.add(op, job, Sent::Checked(change)),
-            None => self.count(&job, &change)?,
+            Some(op) => Ok(Some((op, Sent::Checked(change)))),
+            None => self.count(&job, &change).map(|()| None),
         }
-        Ok(())
     }
 
     fn settle(&mut self, job: Job, sent: Sent, outcome: Outcome) -> Result<(), Refusal> {
@@ -233,7 +284,7 @@ impl Write {
         if job.conflicts == MAX_CONFLICTS {
             return Err(error::CONTENDED.with("Others kept changing a row; try the statement again"));
         }
-        self.retries.push_back(Job { conflicts: job.conflicts + 1, ..job });
+        self.requeue([Job { conflicts: job.conflicts + 1, ..job }]);
         Ok(())
     }
 
@@ -270,18 +321,5 @@ impl Write {
         };
         let affected = inserted + counted + changed * if self.rule.inserts() { 2 } else { 1 };
         Tally { affected, info, duplicates: ignored, found: None }
-    }
-}
-
-/// Gives the outcomes of an `Atomic`, one at each call.
-fn replies(reply: Reply) -> impl FnMut() -> Outcome {
-    let mut each = if let Reply::Each(each) = reply { each } else { Vec::new() }.into_iter();
-    move || each.next().unwrap_or(Err(Error::OutcomeUnknown))
-}
-
-impl Batch {
-    fn add(&mut self, op: Op, job: Job, sent: Sent) {
-        self.ops.push_back(op);
-        self.jobs.push((job, sent));
     }
 }

@@ -13,6 +13,7 @@ use crate::kv_sql::expr::Expr;
 use crate::kv_sql::program::{Assignment, Conflict, Insert, Output, Rows, Search};
 use crate::kv_sql::query::Query;
 use crate::kv_sql::run::Work;
+use crate::kv_sql::store::hold;
 use crate::kv_sql::table::{KEY, MEMBER, PLACE, Table};
 use crate::kv_sql::unsupported;
 use crate::kv_sql::value::Value;
@@ -42,11 +43,7 @@ impl Writing {
                 self.has_found_all = search.step(budget, &mut keys).await?;
                 if !self.is_truncate {
                     keys.iter_mut().for_each(Value::detach);
-                    let more = budget.reserve(keys.iter().map(Value::weight).sum(), 0)?;
-                    match memory {
-                        Some(held) => held.absorb(more),
-                        none => *none = Some(more),
-                    }
+                    hold(budget, memory, keys.iter().map(Value::weight).sum())?;
                 }
                 self.write.rows.extend(keys);
             }
@@ -106,14 +103,16 @@ pub fn bind_change(
     let table = search
         .table
         .ok_or_else(|| unsupported("a write without a table", "DELETE FROM kv.items WHERE k = 'a'"))?;
-    let columns = if table == Table::Ranks { vec![KEY, MEMBER, PLACE] } else { vec![KEY] };
-    let request = search
-        .bind(columns.iter().map(|column| Ok(Output::Value(Expr::column(table, *column)))), arguments)?;
+    let mut columns = if table == Table::Ranks { vec![KEY, MEMBER, PLACE] } else { vec![KEY] };
+    let mut request = search.bind([], arguments)?;
     let settled = columns.iter().fold(0, |all, column| all | 1 << column);
     let conditions =
         request.conditions.iter().filter(|condition| condition.columns() & !settled != 0).cloned().collect();
     let rule =
         Rule { table, verb, conditions, assignments: bind_all(assignments, arguments)?, ignores: false };
+    let uses_place = table == Table::Ranks && rule.exprs().any(|expr| expr.columns() & 1 << PLACE != 0);
+    columns.retain(|column| *column != PLACE || uses_place);
+    request.outputs.extend(columns.iter().map(|column| Output::Value(Expr::column(table, *column))));
     let (is_limited, wants_any) = (request.limit.is_some(), request.limit != Some(0));
     let query = Query::new(request, indexes);
     let Some(source) = &query.source else { return Ok(Work::Select(query)) };
@@ -122,7 +121,6 @@ pub fn bind_change(
         return Ok(Work::Trim(query, 0));
     }
     // One row that is named needs no search, if the rule tests all that is left to test.
-    let uses_place = table == Table::Ranks && rule.exprs().any(|expr| expr.columns() & 1 << PLACE != 0);
     let is_tested = !uses_place && access.residue.iter().all(|condition| condition.columns() & !settled != 0);
     let named = match (&access.keys, &access.members) {
         (Keys::Points(keys), Members::Named(names))

@@ -3,6 +3,8 @@
 mod clients;
 mod data;
 mod differential;
+mod failures;
+mod paging;
 mod routes;
 mod tenancy;
 mod transcripts;
