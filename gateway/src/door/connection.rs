@@ -13,6 +13,7 @@ use tokio::io::{AsyncReadExt, AsyncWrite};
 use tokio::task::yield_now;
 
 use super::Protocol;
+use super::backlog::Backlog;
 use super::login::Seat;
 use crate::admission::budget::{Budget, Reservation};
 use crate::error::{self, Refusal};
@@ -23,7 +24,7 @@ use crate::protocol::Wire;
 use crate::sql::pins::Pins;
 
 /// The most that is read or written before other clients get a turn.
-const TURN: usize = 64 << 10;
+pub(super) const TURN: usize = 64 << 10;
 const USUAL_READ: usize = 4 << 10;
 /// A larger buffer is let go when its client falls idle.
 const KEPT: usize = 16 << 10;
@@ -54,6 +55,8 @@ pub struct Connection {
     has_more: bool,
     /// For a long `input`, with its size.
     reserved: Option<(usize, Reservation)>,
+    /// Comes after `input`. Boxed, since few clients ever have one.
+    backlog: Option<Box<Backlog>>,
     /// Last, so that a drain waits for all the rest to be dropped.
     pub(super) pass: Pass,
 }
@@ -76,6 +79,7 @@ impl Connection {
             seat: None,
             has_more: false,
             reserved: None,
+            backlog: None,
             pass,
         }
     }
@@ -105,6 +109,14 @@ impl Connection {
             yield_now().await;
         }
         let most = self.prepare_input().map_err(|refusal| End(Some(refusal)))?;
+        if let Some(backlog) = &mut self.backlog {
+            if let Some(piece) = backlog.take().map_err(|refusal| End(Some(refusal)))? {
+                self.input.extend_from_slice(&piece);
+                self.has_more = true;
+                return if self.client().is_marked(Signal::CLOSE) { Err(End(None)) } else { Ok(()) };
+            }
+            self.backlog = None;
+        }
         let is_between_commands = self.input.is_empty();
         let ends = if is_between_commands && !self.is_in_transaction {
             Signal::CLOSE | Signal::DRAIN
@@ -248,6 +260,12 @@ impl Connection {
                     && let Poll::Ready(flushed) = stream.poll_flush(cx)
                 {
                     return Poll::Ready(flushed.map_err(|_| End(None)));
+                }
+                if let (Protocol::Redis, Some(seat)) = (self.protocol, &self.seat)
+                    && self.backlog.get_or_insert_default().read(cx, &mut self.wire, seat)
+                {
+                    // A client that sends has not stalled.
+                    stalled = None;
                 }
                 stalled = stalled.or_else(|| self.start_waiting(true));
                 if self.client().is_marked(Signal::CLOSE) {

@@ -4,6 +4,7 @@
 //! apart from the MySQL port's, so SHOW PROCESSLIST and KILL do not see them, and each port has limits of its own.
 
 mod accept;
+mod backlog;
 mod connection;
 mod login;
 mod metrics;

@@ -150,3 +150,33 @@ fn the_reply_of_keys_counts_against_the_tenants_memory() {
     drop(stalled);
     eventually("there is room", || matches!(client.run("KEYS *"), Value::Array(keys) if keys.len() == 6000));
 }
+
+/// Sends `count` commands of 64 KiB with replies as long, and reads nothing meanwhile.
+fn send_echoes(client: &mut Client, count: usize) -> impl Iterator<Item = Value> + use<> {
+    let text = |n: usize| format!("{n:08}").repeat(8 << 10);
+    for n in 0..count {
+        let mut request = Vec::new();
+        encode(&mut request, &["ECHO", &text(n)]);
+        client.send(&request).expect("the server reads on");
+    }
+    (0..count).map(move |n| Value::Bulk(text(n).into()))
+}
+
+#[test]
+fn a_pipeline_may_be_written_whole_before_any_reply_is_read() {
+    let stack = start("");
+    let mut client = connect(&stack);
+    assert!(send_echoes(&mut client, 1000).all(|echo| client.receive().unwrap() == echo));
+    check(&mut client, "PING => PONG");
+}
+
+#[test]
+fn a_pipeline_too_far_ahead_of_its_replies_ends_with_an_error() {
+    let stack = start("");
+    let mut client = connect(&stack);
+    let mut replies =
+        send_echoes(&mut client, 3000).map(|echo| (echo, client.receive().unwrap())).enumerate();
+    let (answered, (_, reply)) = replies.find(|(_, (echo, reply))| echo != reply).expect("a refusal");
+    assert!(answered >= 2000 && reply.error().contains("over 128 MiB ahead"), "{answered}: {reply}");
+    assert!(client.is_closed());
+}
