@@ -16,7 +16,7 @@ use std::ops::Bound;
 
 use smallvec::SmallVec;
 
-pub type Key = SmallVec<[u8; 32]>;
+pub type Key = SmallVec<[u8; 40]>;
 
 const POSITION: u8 = 0;
 const CATALOG: u8 = 1;
@@ -28,16 +28,23 @@ const PIECE: u8 = 1;
 const EXPIRY: u8 = 2;
 const INDEX: u8 = 3;
 
-fn numbered(mut key: Key, number: u64) -> Key {
-    let mut digits = [0; 10];
-    key.extend_from_slice(postcard::to_slice(&number, &mut digits).expect("a varint has ten bytes at most"));
-    key
+#[inline]
+fn numbered(key: Key, number: u64) -> Key {
+    postcard::to_extend(&number, key).expect("a number can be encoded")
 }
 
+#[inline]
 pub fn joined(prefix: &[u8], rest: &[u8]) -> Key {
-    let mut key = Key::with_capacity(prefix.len() + rest.len());
-    key.extend_from_slice(prefix);
-    key.extend_from_slice(rest);
+    concatenated([prefix, rest])
+}
+
+#[inline]
+fn concatenated<const N: usize>(parts: [&[u8]; N]) -> Key {
+    let mut key = Key::from_elem(0, parts.iter().map(|part| part.len()).sum());
+    let mut rest = &mut key[..];
+    for part in parts {
+        rest.split_off_mut(..part.len()).expect("it has room for all").copy_from_slice(part);
+    }
     key
 }
 
@@ -83,9 +90,7 @@ impl Space {
     }
 
     pub fn item(&self, key: &[u8]) -> Key {
-        let mut item = self.under(ITEM);
-        item.extend_from_slice(key);
-        item
+        concatenated([&self.0, &[ITEM], key])
     }
 
     pub fn pieces(&self, id: u64) -> Key {
@@ -97,7 +102,7 @@ impl Space {
     }
 
     pub fn expiry(&self, at: u64, key: &[u8]) -> Key {
-        joined(&joined(&self.expiries(), &at.to_be_bytes()), key)
+        concatenated([&self.0, &[EXPIRY], &at.to_be_bytes(), key])
     }
 
     pub fn index(&self, id: u64) -> Key {

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::part::Value;
 use crate::{Item, Kind, Usage};
 
 /// Longer content goes into pieces, so that scans, expiry and renames never move it.
@@ -61,18 +62,16 @@ impl Body {
 }
 
 impl Record {
-    pub fn decode(stored: Bytes) -> io::Result<Self> {
+    pub fn decode(stored: Value) -> io::Result<Self> {
         let (head, inline) = postcard::take_from_bytes(&stored).map_err(damaged)?;
         let start = stored.len() - inline.len();
-        let mut inline = stored;
-        bytes::Buf::advance(&mut inline, start);
-        Ok(Self { head, inline })
+        Ok(Self { head, inline: stored.into_bytes(start) })
     }
 
-    pub fn encode(&self) -> Bytes {
+    pub fn encode(&self) -> Value {
         let mut head = [0; 64];
         let head = postcard::to_slice(&self.head, &mut head).expect("a head has six varints at most");
-        [head, &self.inline[..]].concat().into()
+        Value::joined([head, &self.inline])
     }
 
     pub fn kind(&self) -> Option<Kind> {

@@ -69,12 +69,13 @@ impl Ord for Score {
             (Self::Float(a), Self::Float(b)) => a.total_cmp(&b),
             // Rounding makes the two equal only at 2^63, which is above every integer.
             (Self::Integer(a), Self::Float(b)) => (a as f64).total_cmp(&b).then(Ordering::Less),
-            (Self::Float(_), Self::Integer(_)) => other.cmp(self).reverse(),
+            (Self::Float(a), Self::Integer(b)) => a.total_cmp(&(b as f64)).then(Ordering::Greater),
         }
     }
 }
 
 impl PartialOrd for Score {
+    #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }

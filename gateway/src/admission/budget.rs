@@ -385,7 +385,7 @@ impl Budget {
     }
 }
 
-fn kv_quota(limits: &Limits) -> Option<fairgate_kvdb::Usage> {
+pub fn kv_quota(limits: &Limits) -> Option<fairgate_kvdb::Usage> {
     let quota = fairgate_kvdb::Usage { bytes: limits.max_kv_bytes.as_u64(), records: limits.max_kv_records };
     (limits.size_mode == Mode::Enforce).then_some(quota)
 }

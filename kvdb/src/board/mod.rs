@@ -4,11 +4,11 @@ mod tree;
 
 use std::io;
 use std::ops::{Bound, Range};
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use ahash::AHashMap;
 use bytes::Bytes;
+use byteview::ByteView;
 use tree::Tree;
 
 use crate::engine::Engine;
@@ -24,8 +24,9 @@ const BOARD_OVERHEAD: u64 = 400;
 
 #[derive(Default)]
 pub struct Board {
-    order: Tree<(Score, Arc<[u8]>)>,
-    scores: AHashMap<Arc<[u8]>, Score>,
+    /// A short name lies in the element itself, which saves a cache miss at each comparison.
+    order: Tree<(Score, ByteView)>,
+    scores: AHashMap<ByteView, Score>,
     usage: Usage,
     pub db: u8,
     /// Of the last write to its members.
@@ -42,7 +43,7 @@ impl Board {
         let mut members = Vec::new();
         for entry in engine.view()?.range(&KeyRange::under(pieces), Order::Ascending)? {
             let (key, score) = entry?;
-            members.push((record::decode::<Score>(&score)?, Arc::<[u8]>::from(&key[pieces.len()..])));
+            members.push((record::decode::<Score>(&score)?, ByteView::from(&key[pieces.len()..])));
         }
         // In order, each insertion finds its path in the processor's cache.
         members.sort_unstable();
@@ -80,7 +81,7 @@ impl Board {
         ))
     }
 
-    fn add(&mut self, member: Arc<[u8]>, score: Score) {
+    fn add(&mut self, member: ByteView, score: Score) {
         self.usage = self.usage + Usage::of_pair(&member, SCORE_BYTES);
         self.order.insert((score, member.clone()));
         self.scores.insert(member, score);
@@ -130,7 +131,7 @@ impl Board {
         &self,
         low: Bound<&T>,
         high: Bound<&T>,
-        of: impl Fn(&(Score, Arc<[u8]>)) -> &T,
+        of: impl Fn(&(Score, ByteView)) -> &T,
     ) -> Range<usize> {
         let below = |bound: &T| self.order.rank(|entry| of(entry) < bound);
         let through = |bound: &T| self.order.rank(|entry| of(entry) <= bound);
@@ -151,7 +152,7 @@ impl Board {
     pub fn members(&self, ranks: Range<usize>, order: Order) -> Vec<(Bytes, Score)> {
         let mut members = Vec::with_capacity(ranks.len());
         let mut keep =
-            |(score, name): &(Score, Arc<[u8]>)| members.push((Bytes::copy_from_slice(name), *score));
+            |(score, name): &(Score, ByteView)| members.push((Bytes::copy_from_slice(name), *score));
         self.order.visit(self.turned(ranks, order), &mut keep);
         if order == Order::Descending {
             members.reverse();

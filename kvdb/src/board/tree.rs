@@ -21,6 +21,13 @@ struct Branch<T> {
     children: Vec<Node<T>>,
 }
 
+/// As `partition_point`, whose probes would each wait for memory in turn. These are fetched side by side.
+fn count_before<T>(sorted: &[T], is_before: impl Fn(&T) -> bool) -> usize {
+    const STRIDE: usize = WIDTH.isqrt();
+    let start = STRIDE * sorted.chunks_exact(STRIDE).filter(|chunk| is_before(&chunk[STRIDE - 1])).count();
+    start + sorted[start..].iter().take(STRIDE - 1).filter(|element| is_before(element)).count()
+}
+
 impl<T> Default for Tree<T> {
     fn default() -> Self {
         Self { root: Node::Leaf(Vec::new()) }
@@ -51,9 +58,9 @@ impl<T: Ord + Clone> Tree<T> {
         let (mut node, mut rank) = (&self.root, 0);
         loop {
             match node {
-                Node::Leaf(elements) => return rank + elements.partition_point(&is_before),
+                Node::Leaf(elements) => return rank + count_before(elements, &is_before),
                 Node::Branch(branch) => {
-                    let child = branch.fences.partition_point(&is_before);
+                    let child = count_before(&branch.fences, &is_before);
                     rank += branch.counts[..child].iter().sum::<usize>();
                     node = &branch.children[child];
                 }
@@ -85,10 +92,11 @@ impl<T: Ord + Clone> Node<T> {
     fn insert(&mut self, element: T) -> Option<(T, Self)> {
         match self {
             Self::Leaf(elements) => {
-                elements.insert(elements.partition_point(|other| *other < element), element)
+                let place = count_before(elements, |other| *other < element);
+                elements.insert(place, element)
             }
             Self::Branch(branch) => {
-                let child = branch.fences.partition_point(|fence| *fence <= element);
+                let child = count_before(&branch.fences, |fence| *fence <= element);
                 branch.counts[child] += 1;
                 let half = branch.children[child].insert(element)?;
                 branch.adopt(child, half);
@@ -117,9 +125,12 @@ impl<T: Ord + Clone> Node<T> {
 
     fn remove(&mut self, element: &T) {
         match self {
-            Self::Leaf(elements) => _ = elements.remove(elements.partition_point(|other| other < element)),
+            Self::Leaf(elements) => {
+                let place = count_before(elements, |other| other < element);
+                elements.remove(place);
+            }
             Self::Branch(branch) => {
-                let child = branch.fences.partition_point(|fence| fence <= element);
+                let child = count_before(&branch.fences, |fence| fence <= element);
                 branch.counts[child] -= 1;
                 branch.children[child].remove(element);
                 if branch.children[child].width() < WIDTH / 4 {

@@ -19,6 +19,8 @@ const MAGIC: u64 = u64::from_le_bytes(*b"FGKVLOG1");
 const FILE_HEAD: usize = 32;
 pub const FRAME_HEAD: usize = 24;
 const SEGMENT_BYTES: u64 = 8 << 20;
+/// A new file is filled with zeros this far ahead, so that most of its frames overwrite too.
+const GROWTH: usize = 256 << 10;
 const MAX_SPARES: usize = 8;
 
 pub struct Segments {
@@ -36,6 +38,7 @@ struct Newest {
     file: File,
     salt: u64,
     end: u64,
+    length: u64,
 }
 
 fn words<const N: usize>(bytes: &[u8]) -> Option<[u64; N]> {
@@ -126,8 +129,13 @@ impl Segments {
         let words = [newest.salt, bytes.len() as u64, xxh3_64_with_seed(bytes, newest.salt)];
         head.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
         newest.file.write_all_at(frame, newest.end)?;
-        newest.file.sync_data()?;
         newest.end += frame.len() as u64;
+        if newest.end > newest.length && newest.end < SEGMENT_BYTES && frame.len() < GROWTH / 4 {
+            // On a full disk the log goes on without.
+            _ = newest.file.write_all_at(&vec![0; GROWTH], newest.end);
+            newest.length = newest.end + GROWTH as u64;
+        }
+        newest.file.sync_data()?;
         (self.newest, self.frames) = (Some(newest), self.frames + 1);
         Ok(())
     }
@@ -142,7 +150,7 @@ impl Segments {
         fs::rename(spare, self.path(number, "log"))?;
         File::open(&self.directory)?.sync_all()?;
         self.next_number += 1;
-        Ok(Newest { file, salt, end: FILE_HEAD as u64 })
+        Ok(Newest { length: file.metadata()?.len(), file, salt, end: FILE_HEAD as u64 })
     }
 
     /// Retires the full files that hold only frames before `needed`.
@@ -186,7 +194,8 @@ mod tests {
         append(&mut segments, b"first");
         append(&mut segments, b"second");
         let path = segments.path(0, "log");
-        let whole = fs::read(&path).unwrap();
+        let mut whole = fs::read(&path).unwrap();
+        whole.truncate(FILE_HEAD + 2 * FRAME_HEAD + b"firstsecond".len());
         let second = whole.len() - FRAME_HEAD - b"second".len();
         for at in 0..whole.len() {
             let mut flipped = whole.clone();

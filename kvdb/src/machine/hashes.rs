@@ -158,7 +158,7 @@ impl Writer<'_> {
             // Copies, since slices would keep the whole small hash in memory.
             let moved = pairs_of(&small).map(|(field, value)| (field, Some(Bytes::copy_from_slice(&value))));
             for (field, value) in moved.chain(changes) {
-                self.state.buffer.put(joined(&pieces, &field), value);
+                self.state.buffer.put(joined(&pieces, &field), value.map(Into::into));
             }
             self.new_record(Body::Hash { id, length, bytes }, Bytes::new(), slot.expires_at())
         };

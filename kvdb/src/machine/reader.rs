@@ -10,7 +10,7 @@ use crate::board::Board;
 use crate::engine::View;
 use crate::key::{KeyRange, Space};
 use crate::limits::{self, REPLY_BYTES};
-use crate::part::{Catalog, Disk, State};
+use crate::part::{Catalog, Disk, State, Value};
 use crate::record::{Body, Record, damaged};
 use crate::{Action, Command, Error, Guard, Kind, Op, Order, Reply};
 
@@ -151,7 +151,7 @@ impl Reader<'_> {
 
     /// The record under `key`, even if it has expired.
     pub fn stored(&self, space: &Space, key: &[u8]) -> Result<Option<Record>, Fault> {
-        Ok(self.get(&space.item(key))?.map(Record::decode).transpose()?)
+        Ok(self.value(&space.item(key))?.map(Record::decode).transpose()?)
     }
 
     /// `record`, if clients see it. It must be of `kind`.
@@ -181,9 +181,13 @@ impl Reader<'_> {
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Bytes>, Fault> {
+        Ok(self.value(key)?.map(|value| value.into_bytes(0)))
+    }
+
+    fn value(&self, key: &[u8]) -> Result<Option<Value>, Fault> {
         let (state, disk) = match self.source {
             Source::Live(state, disk) | Source::Writing(state, disk, _) => (state, disk),
-            Source::Stored(_, view) => return Ok(view.get(key)?),
+            Source::Stored(_, view) => return Ok(view.get(key)?.map(Value::Long)),
         };
         if let Some(written) = state.buffer.get(key) {
             return Ok(written.value.clone());
@@ -196,7 +200,7 @@ impl Reader<'_> {
             Effort::Disk => self.charge(DISK_READ_WORK)?,
             Effort::Any => {}
         }
-        let value = disk.engine.get(key)?;
+        let value = disk.engine.get(key)?.map(Value::from);
         if matches!(self.source, Source::Live(..)) {
             disk.remember(key, &value);
         }
@@ -238,7 +242,7 @@ impl Reader<'_> {
             let (key, value) = match newer.filter(|newer| is_due(newer.key())) {
                 Some(newer) => {
                     let (key, value) = newer.remove_entry();
-                    (Bytes::copy_from_slice(key), value.clone())
+                    (Bytes::copy_from_slice(key), value.clone().map(|value| value.into_bytes(0)))
                 }
                 None => match &next {
                     Some((key, value)) => (key.clone(), Some(value.clone())),

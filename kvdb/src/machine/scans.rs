@@ -5,6 +5,7 @@ use bytes::Bytes;
 use super::reader::ELEMENT_WORK;
 use super::{Fault, INDEXED_BYTES_AT_ONCE, Reader};
 use crate::key::KeyRange;
+use crate::part::Value;
 use crate::record::Record;
 use crate::{Item, Order, Page, Scan};
 
@@ -55,7 +56,7 @@ impl Reader<'_> {
             .within(low.as_ref().map(|key| &key[..]), high.as_ref().map(|key| &key[..]))
             .after(scan.after.as_deref(), scan.order);
         self.page_of_items(&range, scan.order, scan.limit, |key, stored| {
-            let record = Record::decode(stored)?;
+            let record = Record::decode(Value::Long(stored))?;
             if !record.is_live(self.now) {
                 return Ok(None);
             }

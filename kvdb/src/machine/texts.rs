@@ -110,7 +110,7 @@ impl Writer<'_> {
             self.new_record(Body::Text, value.clone(), expires_at)
         } else {
             let id = self.state.catalog.tick();
-            self.state.buffer.put(slot.space.pieces(id), Some(value.clone()));
+            self.state.buffer.put(slot.space.pieces(id), Some(value.clone().into()));
             self.new_record(Body::LongText { id, bytes: value.len() as u64 }, Bytes::new(), expires_at)
         };
         self.replace(slot, Some(&record))

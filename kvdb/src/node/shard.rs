@@ -25,7 +25,7 @@ const ENTRY_BYTES: usize = 1 << 20;
 /// A flood fills buffers and disks faster than the upkeep's ticks come, so it hears after this much.
 const REPORTED_BYTES: usize = 512 << 10;
 /// Writes wait while checkpoints are this far behind.
-const MAX_LOG_BYTES: usize = 64 << 20;
+const MAX_LOG_BYTES: usize = 96 << 20;
 
 type Waiter = oneshot::Sender<Result<Answer, Error>>;
 

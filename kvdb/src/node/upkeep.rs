@@ -21,7 +21,7 @@ const NOBODY: u64 = u64::MAX;
 const TICK: Duration = Duration::from_millis(250);
 const SECOND: Duration = Duration::from_secs(1);
 /// A shard is checkpointed once its log is this long, or this old. A start replays about that much.
-const CHECKPOINT_BYTES: usize = 16 << 20;
+const CHECKPOINT_BYTES: usize = 32 << 20;
 const CHECKPOINT_TIME: Duration = Duration::from_secs(5);
 const INDEXED_AT_ONCE: u64 = 256;
 const ERASED_AT_ONCE: usize = 2048;

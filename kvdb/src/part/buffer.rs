@@ -5,14 +5,15 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use bytes::Bytes;
 
+use super::Value;
 use crate::key::Key;
 
 /// What a record takes in a hash table, beside its bytes.
-pub const RECORD_OVERHEAD: usize = 130;
+pub const RECORD_OVERHEAD: usize = 140;
 
 pub struct Written {
     /// `None` removes the record.
-    pub value: Option<Bytes>,
+    pub value: Option<Value>,
     /// Whether anything reads it by its key, so that the read cache must hear of it.
     pub is_looked_up: bool,
 }
@@ -47,18 +48,18 @@ impl Buffer {
     }
 
     /// For a record that is read by its key.
-    pub fn put(&mut self, key: Key, value: Option<Bytes>) {
+    pub fn put(&mut self, key: Key, value: Option<Value>) {
         self.insert(key, Written { value, is_looked_up: true });
     }
 
     /// For a record that is only read in ranges.
     pub fn put_listed(&mut self, key: Key, value: Option<Bytes>) {
-        self.insert(key, Written { value, is_looked_up: false });
+        self.insert(key, Written { value: value.map(Value::from), is_looked_up: false });
     }
 
     fn insert(&mut self, key: Key, written: Written) {
         let fixed = RECORD_OVERHEAD + key.len();
-        let size = |written: &Written| fixed + written.value.as_ref().map_or(0, Bytes::len);
+        let size = |written: &Written| fixed + written.value.as_ref().map_or(0, |value| value.len());
         self.bytes += size(&written);
         self.bytes -= self.newest.insert(key, written).as_ref().map_or(0, size);
     }

@@ -4,10 +4,10 @@ use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bytes::Bytes;
 use quick_cache::Weighter;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 
+use super::Value;
 use super::buffer::{Layer, RECORD_OVERHEAD};
 use crate::engine::{Change, Engine};
 use crate::key::{self, Key};
@@ -19,15 +19,15 @@ pub struct Disk {
     pub discards: AtomicU64,
     /// `None` says that there is no such record. It changes only under the lock of the key's part, or for a key
     /// that the part's buffer hides.
-    recent: Cache<Key, Option<Bytes>, BySize, ahash::RandomState>,
+    recent: Cache<Key, Option<Value>, BySize, ahash::RandomState>,
 }
 
 #[derive(Clone)]
 struct BySize;
 
-impl Weighter<Key, Option<Bytes>> for BySize {
-    fn weight(&self, key: &Key, value: &Option<Bytes>) -> u64 {
-        (RECORD_OVERHEAD * 3 / 2 + key.len() + value.as_ref().map_or(0, Bytes::len)) as u64
+impl Weighter<Key, Option<Value>> for BySize {
+    fn weight(&self, key: &Key, value: &Option<Value>) -> u64 {
+        (RECORD_OVERHEAD * 3 / 2 + key.len() + value.as_ref().map_or(0, |value| value.len())) as u64
     }
 }
 
@@ -39,11 +39,11 @@ impl Disk {
         Self { engine, discards: AtomicU64::new(0), recent }
     }
 
-    pub fn recall(&self, key: &[u8]) -> Option<Option<Bytes>> {
+    pub fn recall(&self, key: &[u8]) -> Option<Option<Value>> {
         self.recent.get(key)
     }
 
-    pub fn remember(&self, key: &[u8], value: &Option<Bytes>) {
+    pub fn remember(&self, key: &[u8], value: &Option<Value>) {
         if value.as_ref().is_some_and(|value| value.len() > 2 * INLINE_BYTES) {
             self.recent.remove(key);
         } else {

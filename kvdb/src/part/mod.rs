@@ -6,6 +6,7 @@
 mod buffer;
 mod catalog;
 mod disk;
+mod value;
 
 use std::io;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub use catalog::{Catalog, Database, Index, IndexState};
 pub use disk::Disk;
 use parking_lot::Mutex;
 use tokio::sync::RwLock;
+pub use value::Value;
 
 use crate::board::Board;
 use crate::key::{self, Key};

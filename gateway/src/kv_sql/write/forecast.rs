@@ -5,13 +5,12 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use fairgate_config::Mode;
 use fairgate_kvdb::{Action, Command, Item, Kind, Op, Reply, Usage, When, limits};
 
 use super::ops::text;
 use super::rule::{Job, Rule, Shortcut, Verb};
 use super::{BATCH_ROWS, Sent};
-use crate::admission::budget::Budget;
+use crate::admission::budget::{Budget, kv_quota};
 use crate::error::Refusal;
 use crate::kv_sql::store::{on_key, or_nil};
 use crate::kv_sql::table::{KEY, SCORE, Table, VALUE};
@@ -57,14 +56,9 @@ fn growth(op: &Op, old: Option<usize>) -> Usage {
 
 impl<'a> Forecast<'a> {
     pub fn new(budget: &'a Budget, rule: &'a Rule) -> Self {
-        let limits = &budget.tenant().limits;
-        let room = match limits.size_mode {
-            Mode::Enforce => {
-                Usage { bytes: limits.max_kv_bytes.as_u64(), records: limits.max_kv_records }
-                    - budget.kv.usage()
-            }
-            _ => Usage { bytes: u64::MAX, records: u64::MAX },
-        };
+        let quota = kv_quota(&budget.tenant().limits);
+        let room =
+            quota.map_or(Usage { bytes: u64::MAX, records: u64::MAX }, |quota| quota - budget.kv.usage());
         Self { budget, rule, room, open_boards: HashSet::new() }
     }
 
