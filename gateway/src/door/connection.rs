@@ -8,7 +8,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes, BytesMut};
-use fairgate_kvdb::limits::COMMAND_BYTES;
+use fairgate_kvdb::limits::{COMMAND_BYTES, VALUE_BYTES};
 use tokio::io::{AsyncReadExt, AsyncWrite};
 use tokio::task::yield_now;
 
@@ -25,6 +25,7 @@ use crate::sql::pins::Pins;
 
 /// The most that is read or written before other clients get a turn.
 pub(super) const TURN: usize = 64 << 10;
+const LONG_INPUT: usize = 2 * TURN;
 const USUAL_READ: usize = 4 << 10;
 /// A larger buffer is let go when its client falls idle.
 const KEPT: usize = 16 << 10;
@@ -106,7 +107,7 @@ impl Connection {
             return Ok(());
         }
         if self.has_more {
-            yield_now().await;
+            self.give_way().await;
         }
         let most = self.prepare_input().map_err(|refusal| End(Some(refusal)))?;
         if let Some(backlog) = &mut self.backlog {
@@ -131,7 +132,8 @@ impl Connection {
                 return Poll::Ready(Ok(0));
             }
             if input.capacity() - input.len() < wanted / 2 {
-                input.reserve(wanted);
+                // Doubling would copy megabytes at a time, on the thread that all tenants share.
+                input.reserve(if input.len() < LONG_INPUT { wanted } else { VALUE_BYTES });
             }
             let room = most.min(input.capacity() - input.len());
             let read = pin!(wire.stream().read_buf(&mut input.limit(room))).poll(cx);
@@ -154,6 +156,16 @@ impl Connection {
             None => self.read_before_login += count,
         }
         Ok(())
+    }
+
+    /// A tenant that floods the store with large values has them read in small bursts, since a transfer at full
+    /// speed takes two cores on a machine that its client shares.
+    async fn give_way(&self) {
+        if self.input.len() >= LONG_INPUT && self.budget().is_some_and(|budget| budget.kv.is_held_back()) {
+            Box::pin(tokio::time::sleep(Duration::from_millis(1))).await;
+        } else {
+            yield_now().await;
+        }
     }
 
     /// Charges the tenant for a long input, or shrinks one that was. Returns how much may be read.

@@ -82,6 +82,11 @@ impl Tenant {
         self.store.open_node_now().map_or(Usage::default(), |node| node.placement(self.id).usage())
     }
 
+    /// Whether its long writes are past their share, so that the next one will wait.
+    pub fn is_held_back(&self) -> bool {
+        self.long_writes.is_in_debt()
+    }
+
     /// A write that is dropped while it waits may still be made.
     pub async fn run(&self, op: Op) -> Outcome {
         let mut outcomes = Vec::with_capacity(1);
