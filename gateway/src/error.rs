@@ -163,11 +163,12 @@ codes! {
     UNKNOWN_COLUMN 1054 b"42S22" User "The `kv` table has no such column." "See DESCRIBE.";
     INDEX_EXISTS 1061 b"42000" User "`kv.items` has an index of that name, or on that path." "See SHOW INDEX.";
     DUPLICATE 1062 b"23000" User "The `kv` key exists. Earlier rows of the statement stay written."
-        "Use REPLACE, INSERT IGNORE or ON DUPLICATE KEY UPDATE.";
+        "Use REPLACE or INSERT IGNORE; or ON DUPLICATE KEY UPDATE, unless the key holds another kind of value.";
     SYNTAX 1064 b"42000" User "A statement for the `kv` schema cannot be parsed." "See the message.";
     NO_SUCH_INDEX 1091 b"42000" User "`kv.items` has no index of that name." "See SHOW INDEX.";
     NO_SUCH_CONNECTION 1094 b"HY000" User "KILL names no connection of this login." "See SHOW PROCESSLIST.";
     COLUMN_TWICE 1110 b"42000" User "An INSERT names a `kv` column twice." "Name it once.";
+    READ_ONLY_LOGIN 1142 b"42000" User "A read-only login tried to change the key-value store or the cache." "Use another login.";
     PASSWORD_NOT_SET 1133 b"28000" User "A new password is empty, too long, meant for another login, or could not be stored."
         "See the message.";
     VALUE_COUNT 1136 b"21S01" User "A row for a `kv` table has more or fewer values than columns." "See the message.";

@@ -2,7 +2,9 @@
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error("the key holds another kind of value")]
+    #[error(
+        "the key holds another kind of value (items, boards and hashes share their keys); delete it, or use another"
+    )]
     WrongKind,
     #[error("the value is not a 64-bit integer")]
     NotAnInteger,

@@ -73,7 +73,9 @@ impl Control {
         drop(session);
         {
             // A poll that read the accounts before this one was made would take it for dropped.
-            let _follower = self.follower.lock().await;
+            let mut follower = self.follower.lock().await;
+            // The next poll learns whether it is read-only.
+            follower.settled = None;
             let name = user.clone();
             self.add(Provisioned {
                 name,

@@ -189,7 +189,8 @@ impl Reconciler<'_> {
                 }
             };
             let (name, host) = (user.clone(), row.host.0.clone());
-            logins.push(LoginRecord { id, name, host, account, secrets, read_only: false, suspended });
+            let read_only = roster.is_read_only(user);
+            logins.push(LoginRecord { id, name, host, account, secrets, read_only, suspended });
         }
         logins
     }

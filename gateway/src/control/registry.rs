@@ -264,6 +264,7 @@ impl Registry {
                 verifier: credentials.verifier,
                 account,
                 adopted: record.adopted,
+                read_only: login.read_only,
                 suspended: login.suspended.clone(),
             }))
         });

@@ -54,6 +54,11 @@ impl Connection {
         self.count_login(outcome)
     }
 
+    /// What a write is answered with, if the client's login is read-only.
+    pub fn write_refusal(&self) -> Option<Refusal> {
+        self.client().identity.lock().login.as_ref()?.check_may_write().err()
+    }
+
     /// Once for each batch, before it runs. After a refusal that waiting does not cure, the next `fill` ends.
     pub fn admit(&self, commands: usize) -> Result<(), Cut> {
         let Some(seat) = &self.seat else { return Ok(()) };

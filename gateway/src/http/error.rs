@@ -53,7 +53,8 @@ impl From<fairgate_kvdb::Error> for ApiError {
 impl From<Mistake> for ApiError {
     fn from(mistake: Mistake) -> Self {
         let status = mistake.refusal.as_ref().map_or(StatusCode::BAD_REQUEST, kv_status);
-        Self::new(status, format!("the import stopped at {mistake}"))
+        let rest = "The lines before it may be stored; put it right, and repeat with --overwrite";
+        Self::new(status, format!("the import stopped at {mistake}. {rest}"))
     }
 }
 

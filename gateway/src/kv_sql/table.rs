@@ -145,8 +145,9 @@ impl Table {
             (Role::Optional, _) => (1, limits::BOARD_MEMBERS.into()),
             _ => (i64::MIN.into(), i64::MAX.into()),
         };
+        let none = if role == Role::Optional { ", or NULL for none" } else { "" };
         let outside =
-            || error::OUT_OF_RANGE.with(format!("Out of range value {}: {least} to {most} fit", at()));
+            || error::OUT_OF_RANGE.with(format!("Out of range value {}: {least} to {most} fit{none}", at()));
         let infinite =
             || value.as_text().and_then(|text| Score::parse(text)).map(|s| Number::Near(s.to_float()));
         let exact = match (kind, value.strict_number().or_else(infinite)) {

@@ -61,10 +61,7 @@ impl Import {
             Ok(None | Some(Line::FairgateKv { .. } | Line::End { .. })) => return Ok(()),
             Ok(Some(Line::Index { name, path })) => {
                 self.flush().await?;
-                return self
-                    .create_index(name, &path)
-                    .await
-                    .map_err(|error| refused(self.reader.line, error));
+                return self.create_index(name, &path).await;
             }
             Ok(Some(Line::Item { db, key, value, expires_at })) => {
                 let (value, expiry) = (value.0, expires_at.map_or(Expiry::Never, Expiry::At));
@@ -85,13 +82,21 @@ impl Import {
         if self.batch_bytes >= BATCH_BYTES { self.flush().await } else { Ok(()) }
     }
 
-    /// One that is there already will do, so that an import can be repeated.
-    async fn create_index(&self, name: String, path: &str) -> Result<(), Error> {
+    /// One that is on that path already will do, so that an import can be repeated.
+    async fn create_index(&self, name: String, path: &str) -> Result<(), Mistake> {
         let path = JsonPath::parse(path).expect("the reader has checked the path");
-        if self.tenant.indexes().await?.iter().any(|index| index.name == name && index.path == path) {
+        let refused = |error| refused(self.reader.line, error);
+        if self.tenant.indexes().await.map_err(refused)?.iter().any(|index| index.path == path) {
             return Ok(());
         }
-        self.tenant.create_index(name, path).await
+        self.tenant.create_index(name.clone(), path).await.map_err(|error| match error {
+            Error::IndexExists => {
+                let problem =
+                    format!("the tenant's index `{name}` is on another path; remove it with DROP INDEX");
+                Mistake { problem, ..refused(error) }
+            }
+            error => refused(error),
+        })
     }
 
     async fn flush(&mut self) -> Result<(), Mistake> {

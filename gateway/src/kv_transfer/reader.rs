@@ -162,6 +162,7 @@ fn describe(error: serde_json::Error) -> String {
     let text = text.rsplit_once(" at line ").map_or(&*text, |(problem, _)| problem);
     let problem = match text.rsplit_once(", expected ") {
         Some((_, expected)) => &format!("expected {expected}"),
+        None if text == "invalid unicode code point" => "it is not UTF-8, in which the file must be saved",
         None => text,
     };
     format!("{problem}, at byte {}", error.column())

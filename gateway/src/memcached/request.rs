@@ -92,6 +92,27 @@ pub enum Command<'a> {
     Invalid(Fault),
 }
 
+impl Command<'_> {
+    pub fn writes(self) -> bool {
+        match self {
+            Self::Get { touch, .. } => touch.is_some(),
+            Self::Statistics(group) => group == b"reset",
+            Self::Store { .. }
+            | Self::Oversized { .. }
+            | Self::Delete { .. }
+            | Self::Count { .. }
+            | Self::Touch { .. }
+            | Self::Flush(_) => true,
+            Self::Version
+            | Self::Nothing
+            | Self::Quit
+            | Self::Mechanisms
+            | Self::LogIn { .. }
+            | Self::Invalid(_) => false,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Keys<'a> {
     One(&'a [u8]),

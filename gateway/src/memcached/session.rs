@@ -111,6 +111,7 @@ async fn run_batch<D: Dialect>(
         return Ok((length, need));
     }
     let (cut, mut now) = (connection.admit(requests.len()).err(), fairgate_kvdb::now());
+    let write_refusal = connection.write_refusal();
     for (index, request) in requests.iter().enumerate() {
         match (request.command, &budget, &cut) {
             (Command::Invalid(fault @ Fault::Fatal(_)), ..) => {
@@ -125,6 +126,9 @@ async fn run_batch<D: Dialect>(
                 D::write(request, Answer::Refused(&cut.refusal), connection)
             }
             (Command::LogIn { .. }, ..) | (_, None, _) => Box::pin(greet::<D>(connection, *request)).await,
+            (command, ..) if let Some(refusal) = write_refusal.as_ref().filter(|_| command.writes()) => {
+                D::write(request, Answer::Refused(refusal), connection)
+            }
             (Command::Get { keys, touch }, Some(budget), _) => {
                 get::<D>(connection, budget, request, keys, touch, &mut now).await?
             }
@@ -157,7 +161,9 @@ async fn greet<D: Dialect>(connection: &mut Connection, mut request: Request<'_>
         }
         Command::Version | Command::Mechanisms => Answer::Done(0),
         Command::Invalid(fault @ Fault::Stranger(_)) => Answer::Invalid(fault),
-        _ => Answer::Invalid(Fault::Stranger("unauthenticated")),
+        _ => Answer::Invalid(Fault::Stranger(
+            "unauthenticated: log in with SASL, or with a first set whose data is NAME PASSWORD",
+        )),
     };
     D::write(&request, answer, connection);
 }

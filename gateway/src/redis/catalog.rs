@@ -60,6 +60,11 @@ pub enum Control {
 }
 
 impl Spec {
+    /// WATCH stores a mark for a missing key, and both scripts write.
+    pub fn writes(&self) -> bool {
+        self.flag == Some("write") || matches!(self.handler, Handler::Control(Control::Watch | Control::Eval))
+    }
+
     pub const fn with(self, keys: [i8; 3]) -> Self {
         Self { keys, ..self }
     }

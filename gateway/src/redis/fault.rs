@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use fairgate_kvdb::Error;
 
-use crate::error::{ACCESS_DENIED, Refusal};
+use crate::error::{ACCESS_DENIED, READ_ONLY_LOGIN, Refusal};
 
 /// The line of an error reply, which starts with its code.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,7 +44,11 @@ pub fn quoted(word: &[u8]) -> impl std::fmt::Display {
 
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
-        let code = if *refusal.code == ACCESS_DENIED { "WRONGPASS" } else { "ERR" };
+        let code = match refusal.code {
+            code if *code == ACCESS_DENIED => "WRONGPASS",
+            code if *code == READ_ONLY_LOGIN => "NOPERM",
+            _ => "ERR",
+        };
         Self::new(format!("{code} {}", refusal.text()))
     }
 }

@@ -167,7 +167,8 @@ impl Server {
             self.session.client.id = self.connection.client().id;
         } else if let Some((user, password)) = &greeting.login {
             self.connection.log_in(user, password).await?;
-            self.session.log_in(self.connection.budget().cloned());
+            self.session
+                .log_in(self.connection.budget().cloned(), self.connection.write_refusal().map(Into::into));
         } else if self.session.budget.is_none() {
             return Err(Fault::fixed(
                 "NOAUTH HELLO must be called with the client already authenticated, or with AUTH tenant password",

@@ -48,6 +48,8 @@ pub enum Pause {
 pub struct Session {
     /// `None` until it logs in.
     pub budget: Option<Arc<Budget>>,
+    /// Set for a read-only login.
+    write_refusal: Option<Fault>,
     pub client: Client,
     pub db: u8,
     /// For the store: one for each of the replies that [`Due::needs_outcome`].
@@ -104,7 +106,13 @@ impl Session {
     #[inline]
     pub fn accept(&mut self, arguments: &Arguments) -> Option<Pause> {
         let handler = match catalog::find(arguments) {
-            Ok(spec) => spec.handler,
+            Ok(spec) => match self.write_refusal.as_ref().filter(|_| spec.writes()) {
+                None => spec.handler,
+                Some(fault) => {
+                    self.refuse(fault.clone());
+                    return None;
+                }
+            },
             // A web page can make a browser post to this port, with commands in the body.
             Err(_) if arguments.is(0, "post") || arguments.is(0, "host:") => return Some(Pause::Close),
             Err(fault) => {
@@ -285,11 +293,11 @@ impl Session {
     }
 
     /// Versions mean nothing in another tenant's data.
-    pub fn log_in(&mut self, budget: Option<Arc<Budget>>) {
+    pub fn log_in(&mut self, budget: Option<Arc<Budget>>, write_refusal: Option<Fault>) {
         if self.budget.as_ref().map(|budget| budget.id) != budget.as_ref().map(|budget| budget.id) {
             self.watches = Watches::default();
         }
-        self.budget = budget;
+        (self.budget, self.write_refusal) = (budget, write_refusal);
     }
 }
 

@@ -71,19 +71,19 @@ impl Schema {
         }
     }
 
-    /// Whether the statement calls a function of this schema.
+    /// Whether the statement calls a function of this schema, even one that it lacks.
     fn is_called(&self, sql: &[u8], syntax: Syntax, is_current: bool) -> bool {
         let functions: &[&str] = match self.route {
             Route::Kv => &["incr"],
         };
         let (mut tokens, mut before) = (Tokens::new(sql, syntax), [None; 2]);
         while let Some(token) = tokens.next() {
-            if is_name(token) && tokens.is_symbol(0, b'(') && functions.contains(&&*tokens.lower(token)) {
+            if is_name(token) && tokens.is_symbol(0, b'(') {
                 let is_own = match before {
                     [Some(schema), Some(dot)] if Token::is_symbol(dot, b'.') => {
                         *Token::name(schema, sql) == *self.name.as_bytes()
                     }
-                    _ => is_current,
+                    _ => is_current && functions.contains(&&*tokens.lower(token)),
                 };
                 if is_own {
                     return true;

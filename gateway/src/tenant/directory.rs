@@ -9,6 +9,7 @@ use fairgate_config::Limits;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::{HostPattern, Key, Mirror, Verifier};
+use crate::error::{self, Refusal};
 
 /// Never reused, so that nothing keyed by it passes to a later tenant of the same name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -76,8 +77,20 @@ pub struct Login {
     pub account: Account,
     /// Its account was on the server before, so its password is the server's to keep.
     pub adopted: bool,
+    /// It may change nothing in the stores that fairgate serves itself. The server enforces its own grants.
+    pub read_only: bool,
     /// Why it is not served. It still hides less specific logins of its name, as on the server.
     pub suspended: Option<String>,
+}
+
+impl Login {
+    pub fn check_may_write(&self) -> Result<(), Refusal> {
+        if self.read_only {
+            Err(error::READ_ONLY_LOGIN.with("Write denied: this login is read-only."))
+        } else {
+            Ok(())
+        }
+    }
 }
 
 /// A user of the backend server.

@@ -18,6 +18,8 @@ const GRANTS: &str = "\
            Trigger_priv) FROM mysql.db";
 /// Where `Drop_priv` is in the flags above.
 const DROP: usize = 5;
+/// And where those of INSERT, UPDATE and DELETE are.
+const WRITES: std::ops::Range<usize> = 1..4;
 const TABLE_GRANTS: &str =
     "SELECT User, Host, Db, Table_name, Table_priv, Column_priv FROM mysql.tables_priv";
 const COLUMN_GRANTS: &str =
@@ -177,7 +179,12 @@ fn role_names(list: &str) -> Vec<Name> {
 fn read_grant(row: &Row) -> DatabaseGrant {
     let (object, privileges) = (row.text(3), format!("{} {}", row.text(4), row.text(5)));
     let may_drop = object.is_empty() && privileges.as_bytes().get(DROP) == Some(&b'Y');
-    DatabaseGrant { database: row.text(2), object, privileges, may_drop }
+    let may_write = if object.is_empty() {
+        privileges.get(WRITES).is_some_and(|flags| flags.contains('Y'))
+    } else {
+        privileges.split([',', ' ']).any(|privilege| ["Insert", "Update", "Delete"].contains(&privilege))
+    };
+    DatabaseGrant { database: row.text(2), object, privileges, may_drop, may_write }
 }
 
 fn read_mariadb_account(row: &Row) -> AccountRow {

@@ -44,6 +44,7 @@ pub struct DatabaseGrant {
     pub(super) object: String,
     pub(super) privileges: String,
     pub(super) may_drop: bool,
+    pub(super) may_write: bool,
 }
 
 impl DatabaseGrant {
@@ -141,6 +142,11 @@ impl Roster {
     pub fn grants_of(&self, user: &str) -> BTreeSet<&DatabaseGrant> {
         let grants = |row| self.grants_where(user, row, |host| self.covers_gateway(host));
         self.gateway_row(user).map(grants).unwrap_or_default()
+    }
+
+    /// Whether those grants let it change no row anywhere.
+    pub fn is_read_only(&self, user: &str) -> bool {
+        !self.grants_of(user).iter().any(|grant| grant.may_write)
     }
 
     /// The databases that those grants are about, each with whether the user may drop it.

@@ -60,6 +60,15 @@ fn negated_if(is_negated: bool, expr: Expr) -> Expr {
     if is_negated { Expr::Apply(Function::Not, vec![expr]) } else { expr }
 }
 
+/// MySQL orders JSON by type and value, and MariaDB as text, so the statement has to say which it means.
+pub(super) fn check_has_order(expr: &Expr) -> Result<(), Refusal> {
+    let example = "v->>'$.name' to order texts, or v->>'$.age' + 0 to order numbers";
+    super::forbid(
+        &[(matches!(expr, Expr::Apply(Function::Json(Extraction::Json), _)), "ordering JSON")],
+        example,
+    )
+}
+
 fn apply(function: Function, mut parts: Vec<Expr>) -> Expr {
     // JSON compares with a string as the string that it holds.
     if matches!(function, Function::Compare(..) | Function::In | Function::Unquote) {
@@ -253,7 +262,11 @@ impl Compiler<'_> {
             ("IFNULL", [_, _]) | ("COALESCE", [_, ..]) => Function::Coalesce,
             _ => return Err(unknown()),
         };
-        Ok(apply(function, self.exprs(given, scope)?))
+        let parts = self.exprs(given, scope)?;
+        if matches!(function, Function::Extreme(_)) {
+            parts.iter().try_for_each(check_has_order)?;
+        }
+        Ok(apply(function, parts))
     }
 
     /// It cannot see the outer table, so its value is the same for every row.

@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{self, GroupByExpr, LimitClause, OrderByKind, SelectItem, SetExpr};
 
-use super::expression::{arguments, slot_in};
+use super::expression::{arguments, check_has_order, slot_in};
 use super::{Compiler, SELECT, Scope, forbid, last_part, parts};
 use crate::error::{self, Refusal};
 use crate::kv_sql::expr::{Expr, Function};
@@ -140,7 +140,13 @@ impl Compiler<'_> {
             _ => return self.expr(expr, scope).map(Output::Value),
         };
         match arguments(call).as_deref() {
-            Some([argument]) => Ok(Output::Total(total, self.expr(argument, scope)?)),
+            Some([argument]) => {
+                let argument = self.expr(argument, scope)?;
+                if matches!(total, Total::Min | Total::Max) {
+                    check_has_order(&argument)?;
+                }
+                Ok(Output::Total(total, argument))
+            }
             _ if call.to_string().eq_ignore_ascii_case("count(*)") => {
                 Ok(Output::Total(total, Expr::Value(Value::Integer(1))))
             }
@@ -188,6 +194,7 @@ impl Compiler<'_> {
                 Some(_) => continue,
                 None => self.expr(&key.expr, scope)?,
             };
+            check_has_order(&expr)?;
             self.nodes += expr.cost().0;
             search.order.push((expr, key.options.asc == Some(false)));
         }

@@ -293,9 +293,13 @@ impl Write {
             Change::Miss => return Ok(()),
             Change::Duplicate if self.rule.ignores => &mut self.counts.ignored,
             Change::Duplicate => {
-                return Err(
-                    error::DUPLICATE.with(format!("Duplicate entry at row {} for key 'PRIMARY'", job.number))
-                );
+                let cause = if self.rule.verb == Verb::Upsert {
+                    ": the key holds another kind of value, which only REPLACE overwrites"
+                } else {
+                    ""
+                };
+                return Err(error::DUPLICATE
+                    .with(format!("Duplicate entry at row {} for key 'PRIMARY'{cause}", job.number)));
             }
             Change::Same => &mut self.counts.same,
             Change::Insert => &mut self.counts.inserted,

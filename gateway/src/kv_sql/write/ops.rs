@@ -171,7 +171,15 @@ impl Rule {
             }
             (Change::Update(row), Some(old)) => {
                 let expires = if self.assigns(TTL) { expires(row) } else { old.expires() };
-                store(row, Write { mode: Mode::Set, flags: old.flags, expires, cas })
+                // Flags say how a client encoded the value, so they go when it is replaced outright.
+                let is_replaced = self
+                    .assignments
+                    .iter()
+                    .any(|(column, expr)| *column == VALUE && expr.columns() & 1 << VALUE == 0);
+                store(
+                    row,
+                    Write { mode: Mode::Set, flags: if is_replaced { 0 } else { old.flags }, expires, cas },
+                )
             }
             (Change::Delete, _) => budget.cache.delete(&key, cas, now),
             _ => Ok(()),

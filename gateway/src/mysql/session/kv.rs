@@ -87,8 +87,13 @@ impl Session {
         self.check_own_ban_and_rate()?;
         let shape = statement.shape;
         let is_allowed = self.check_rule(shape)?;
-        if program.writes() && self.status.contains(Status::READ_ONLY_TRANSACTION | Status::IN_TRANSACTION) {
-            return Err(failed(error::READ_ONLY.with("Cannot execute statement in a READ ONLY transaction")));
+        if program.writes() {
+            self.login.check_may_write().map_err(failed)?;
+            if self.status.contains(Status::READ_ONLY_TRANSACTION | Status::IN_TRANSACTION) {
+                return Err(failed(
+                    error::READ_ONLY.with("Cannot execute statement in a READ ONLY transaction"),
+                ));
+            }
         }
         let clearance =
             Clearance { predicted: shape.predicted(), is_allowed, is_own: true, ..Clearance::default() };

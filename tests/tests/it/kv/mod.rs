@@ -2,5 +2,6 @@
 
 mod memcached;
 mod ops;
+mod read_only;
 mod redis;
 mod sql;

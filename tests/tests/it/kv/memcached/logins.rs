@@ -19,7 +19,7 @@ fn nothing_works_without_the_right_password() {
     let mut stranger = Client::connect(address);
     assert_eq!([stranger.log_in("shop", "wrong"), stranger.log_in("nobody", &password)], [DENIED; 2]);
     for command in ["get k", "flush_all noreply", "stats", &set("k", "v")] {
-        assert_eq!(stranger.say(command), "CLIENT_ERROR unauthenticated");
+        assert!(stranger.say(command).starts_with("CLIENT_ERROR unauthenticated: log in"));
     }
     assert_eq!(
         stranger.say(&(set("any", &format!("shop {password}")) + "get k any")),

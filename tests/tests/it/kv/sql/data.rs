@@ -185,3 +185,30 @@ fn a_prepared_statement_takes_long_data_cursors_and_bulks() {
         assert_eq!(client.line("SELECT COUNT(*), MIN(n), MAX(n) FROM kv.counters"), "10|200|200");
     }
 }
+
+#[test]
+fn what_would_mislead_is_refused_with_a_way_that_works() {
+    let (_stack, login) = shop_with(&[]);
+    let mut client = login.connect();
+    client.run(r#"REPLACE INTO kv.items VALUES ('a', '{"age":30}'), ('b', '{"age":9}')"#);
+    for sql in [
+        "SELECT k FROM kv.items ORDER BY v->'$.age'",
+        "SELECT MAX(v->'$.age') FROM kv.items",
+        "SELECT LEAST(v->'$.age', v->'$.size') FROM kv.items",
+        "SELECT kv.get('a')",
+    ] {
+        assert_eq!(client.error(sql).code, 1235, "{sql}");
+    }
+    assert_eq!(client.lines("SELECT k FROM kv.items ORDER BY v->>'$.age' + 0"), ["b", "a"]);
+}
+
+#[test]
+fn a_cache_entry_keeps_its_flags_only_while_its_value_is_built_on() {
+    let (stack, login) = shop_with(&[]);
+    let mut cache = fairgate_tests::memcached::Client::text(stack.gateway.memcached_address(), "shop");
+    cache.say("set k 4 0 1\r\n1");
+    for (change, expected) in [("ttl = 60", "4 1|1"), ("v = v + 1", "4 1|2"), ("v = 'x'", "0 1|x")] {
+        login.connect().run(format!("UPDATE kv.cache SET {change} WHERE k = 'k'"));
+        assert_eq!(cache.say("get k"), format!("VALUE k {expected}|END"));
+    }
+}
