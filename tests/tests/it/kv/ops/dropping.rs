@@ -17,8 +17,10 @@ fn dropping_the_data_frees_its_space_at_scale(engine: &str) {
     let gateway = &mut stack.gateway;
     gateway.create_tenant("blog");
     assert_eq!(redis(gateway, "blog").line("SET k kept"), "OK");
-    let (mut shop, bytes) = (redis(gateway, "shop"), noise(1 << 20));
+    let (mut shop, noise) = (redis(gateway, "shop"), noise(5 << 20));
     for number in 0..mebibytes {
+        // Neighbouring keys with equal values would be compressed.
+        let bytes = &noise[number as usize * 1021..][..1 << 20];
         // The engines store long values apart from short ones.
         let values = bytes.chunks(if number % sized(20, 2) == 0 { 400 } else { 32 << 10 }).enumerate();
         let sets =
