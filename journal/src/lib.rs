@@ -1,6 +1,7 @@
-//! The log's files. Each sync adds one frame to the newest.
+//! A sequence of files that makes writes durable before they are acknowledged. Each sync adds one frame to the newest.
+//! What a frame holds, and who shares it, is the caller's business.
 //!
-//! A file starts with `FGKVLOG1`, its number, a random salt and a checksum. A frame is the salt, a length, a
+//! A file starts with eight bytes that name its format, its number, a random salt and a checksum. A frame is the salt, a length, a
 //! checksum and its bytes; numbers are 64 bits, little-endian. Files are used again, because overwriting syncs
 //! faster than appending and needs no free space; the salt tells new frames from what was there.
 
@@ -13,18 +14,16 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::record::damaged;
-
-const MAGIC: u64 = u64::from_le_bytes(*b"FGKVLOG1");
 const FILE_HEAD: usize = 32;
 pub const FRAME_HEAD: usize = 24;
-const SEGMENT_BYTES: u64 = 8 << 20;
+const FILE_BYTES: u64 = 8 << 20;
 /// A new file is filled with zeros this far ahead, so that most of its frames overwrite too.
 const GROWTH: usize = 256 << 10;
 const MAX_SPARES: usize = 8;
 
-pub struct Segments {
+pub struct Journal {
     directory: PathBuf,
+    format: u64,
     /// Oldest first: the number of each file before the newest, and how many frames of the log it ends.
     full: VecDeque<(u64, u64)>,
     spares: Vec<PathBuf>,
@@ -46,8 +45,8 @@ fn words<const N: usize>(bytes: &[u8]) -> Option<[u64; N]> {
     Some(words.first_chunk()?.map(u64::from_le_bytes))
 }
 
-fn file_head(number: u64, salt: u64) -> [u64; 4] {
-    [MAGIC, number, salt, xxh3_64_with_seed(&number.to_le_bytes(), salt)]
+fn file_head(format: u64, number: u64, salt: u64) -> [u64; 4] {
+    [format, number, salt, xxh3_64_with_seed(&number.to_le_bytes(), salt)]
 }
 
 fn frame_at(file: &Bytes, start: usize, salt: u64) -> Option<Bytes> {
@@ -56,9 +55,13 @@ fn frame_at(file: &Bytes, start: usize, salt: u64) -> Option<Bytes> {
     (xxh3_64_with_seed(frame, salt) == checksum).then(|| file.slice_ref(frame))
 }
 
-impl Segments {
+impl Journal {
     /// Gives `replay` each frame, with its count from 0.
-    pub fn open(directory: &Path, mut replay: impl FnMut(u64, Bytes) -> io::Result<()>) -> io::Result<Self> {
+    pub fn open(
+        directory: &Path,
+        format: [u8; 8],
+        mut replay: impl FnMut(u64, Bytes) -> io::Result<()>,
+    ) -> io::Result<Self> {
         fs::create_dir_all(directory)?;
         let (mut numbers, mut spares) = (Vec::<u64>::new(), Vec::new());
         for entry in fs::read_dir(directory)? {
@@ -72,8 +75,9 @@ impl Segments {
         }
         numbers.sort_unstable();
         let next_number = numbers.last().map_or(0, |last| last + 1);
-        let mut segments = Self {
+        let mut journal = Self {
             directory: directory.into(),
+            format: u64::from_le_bytes(format),
             full: VecDeque::new(),
             spares,
             newest: None,
@@ -81,18 +85,25 @@ impl Segments {
             frames: 0,
         };
         for number in numbers {
-            let path = segments.path(number, "log");
+            let path = journal.path(number, "log");
             // A process that was killed may have left a frame that is about to count as stored.
             File::open(&path)?.sync_data()?;
             let file = Bytes::from(fs::read(&path)?);
-            let is_damaged = || damaged(format!("{} has a wrong checksum", path.display()));
-            let [_, _, salt, _] =
-                words(&file).filter(|head| *head == file_head(number, head[2])).ok_or_else(is_damaged)?;
+            let is_damaged = || {
+                let problem = format!(
+                    "stored data is damaged: {} has a wrong checksum, or another format",
+                    path.display()
+                );
+                io::Error::new(io::ErrorKind::InvalidData, problem)
+            };
+            let [_, _, salt, _] = words(&file)
+                .filter(|head| *head == file_head(journal.format, number, head[2]))
+                .ok_or_else(is_damaged)?;
             let mut end = FILE_HEAD;
             while let Some(frame) = frame_at(&file, end, salt) {
                 end += FRAME_HEAD + frame.len();
-                replay(segments.frames, frame)?;
-                segments.frames += 1;
+                replay(journal.frames, frame)?;
+                journal.frames += 1;
             }
             // A crash can tear only the last frame, since each is synced before the next is written.
             let needle = salt.to_le_bytes();
@@ -101,9 +112,9 @@ impl Segments {
             {
                 return Err(is_damaged());
             }
-            segments.full.push_back((number, segments.frames));
+            journal.full.push_back((number, journal.frames));
         }
-        Ok(segments)
+        Ok(journal)
     }
 
     fn path(&self, number: u64, extension: &str) -> PathBuf {
@@ -112,7 +123,7 @@ impl Segments {
 
     /// Whether the next frame is the first of a file.
     pub fn is_turning(&self) -> bool {
-        self.newest.as_ref().is_none_or(|newest| newest.end >= SEGMENT_BYTES)
+        self.newest.as_ref().is_none_or(|newest| newest.end >= FILE_BYTES)
     }
 
     /// Stores `frame`, which starts with room for its head.
@@ -130,7 +141,7 @@ impl Segments {
         head.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
         newest.file.write_all_at(frame, newest.end)?;
         newest.end += frame.len() as u64;
-        if newest.end > newest.length && newest.end < SEGMENT_BYTES && frame.len() < GROWTH / 4 {
+        if newest.end > newest.length && newest.end < FILE_BYTES && frame.len() < GROWTH / 4 {
             // On a full disk the log goes on without.
             _ = newest.file.write_all_at(&vec![0; GROWTH], newest.end);
             newest.length = newest.end + GROWTH as u64;
@@ -145,7 +156,7 @@ impl Segments {
         let (number, salt) = (self.next_number, rand::random());
         let spare = self.spares.pop().unwrap_or_else(|| self.path(number, "spare"));
         let file = OpenOptions::new().write(true).create(true).truncate(false).open(&spare)?;
-        file.write_all_at(file_head(number, salt).map(u64::to_le_bytes).as_flattened(), 0)?;
+        file.write_all_at(file_head(self.format, number, salt).map(u64::to_le_bytes).as_flattened(), 0)?;
         file.sync_data()?;
         fs::rename(spare, self.path(number, "log"))?;
         File::open(&self.directory)?.sync_all()?;
@@ -174,26 +185,26 @@ impl Segments {
 mod tests {
     use super::*;
 
-    fn append(segments: &mut Segments, bytes: &[u8]) {
-        segments.append(&mut [&[0; FRAME_HEAD], bytes].concat()).unwrap();
+    fn append(journal: &mut Journal, bytes: &[u8]) {
+        journal.append(&mut [&[0; FRAME_HEAD], bytes].concat()).unwrap();
     }
 
-    fn open(directory: &Path) -> io::Result<(Segments, Vec<Bytes>)> {
+    fn open(directory: &Path) -> io::Result<(Journal, Vec<Bytes>)> {
         let mut frames = Vec::new();
-        let segments = Segments::open(directory, |_, frame| {
+        let journal = Journal::open(directory, *b"FGTEST01", |_, frame| {
             frames.push(frame);
             Ok(())
         })?;
-        Ok((segments, frames))
+        Ok((journal, frames))
     }
 
     #[test]
     fn a_torn_last_frame_is_dropped_and_any_other_damage_is_an_error() {
         let directory = tempfile::tempdir().unwrap();
-        let (mut segments, _) = open(directory.path()).unwrap();
-        append(&mut segments, b"first");
-        append(&mut segments, b"second");
-        let path = segments.path(0, "log");
+        let (mut journal, _) = open(directory.path()).unwrap();
+        append(&mut journal, b"first");
+        append(&mut journal, b"second");
+        let path = journal.path(0, "log");
         let mut whole = fs::read(&path).unwrap();
         whole.truncate(FILE_HEAD + 2 * FRAME_HEAD + b"firstsecond".len());
         let second = whole.len() - FRAME_HEAD - b"second".len();
@@ -213,13 +224,13 @@ mod tests {
     #[test]
     fn a_file_that_is_used_again_shows_none_of_its_old_frames() {
         let directory = tempfile::tempdir().unwrap();
-        let (mut segments, _) = open(directory.path()).unwrap();
-        (0..3).for_each(|_| append(&mut segments, b"old"));
-        let (mut segments, _) = open(directory.path()).unwrap();
-        append(&mut segments, b"one");
-        segments.retire_before(3).unwrap();
-        let (mut segments, _) = open(directory.path()).unwrap();
-        append(&mut segments, b"two");
+        let (mut journal, _) = open(directory.path()).unwrap();
+        (0..3).for_each(|_| append(&mut journal, b"old"));
+        let (mut journal, _) = open(directory.path()).unwrap();
+        append(&mut journal, b"one");
+        journal.retire_before(3).unwrap();
+        let (mut journal, _) = open(directory.path()).unwrap();
+        append(&mut journal, b"two");
         assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 2);
         assert_eq!(open(directory.path()).unwrap().1, ["one", "two"]);
     }

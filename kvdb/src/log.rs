@@ -2,8 +2,6 @@
 //!
 //! A shard's entries are also in memory until it has checkpointed them, so the files are read only at a start.
 
-mod segments;
-
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::io;
@@ -11,10 +9,10 @@ use std::ops::RangeBounds;
 use std::path::Path;
 use std::sync::Arc;
 
+use fairgate_journal::{FRAME_HEAD, Journal};
 use openraft::storage::{IOFlushed, LogState, RaftLogStorage};
 use openraft::{LogIdOptionExt, RaftLogReader};
 use parking_lot::{Condvar, Mutex};
-use segments::{FRAME_HEAD, Segments};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
@@ -85,7 +83,7 @@ pub struct Log {
 impl Log {
     pub fn open(directory: &Path) -> io::Result<Arc<Self>> {
         let mut inner = Inner::default();
-        let segments = Segments::open(directory, |count, frame| {
+        let journal = Journal::open(directory, *b"FGKVLOG1", |count, frame| {
             let mut rest = &frame[..];
             while !rest.is_empty() {
                 let ((shard, event), after) = postcard::take_from_bytes(rest).map_err(damaged)?;
@@ -97,12 +95,11 @@ impl Log {
         if inner.shards.values().any(Shard::has_hole) {
             return Err(damaged(format!("a part of the log in {} is missing", directory.display())));
         }
-        inner.frame = segments.frames;
+        inner.frame = journal.frames;
         let log = Arc::new(Self { inner: Mutex::new(inner), work: Condvar::new(), writer: Mutex::default() });
         let own = log.clone();
-        let writer = std::thread::Builder::new()
-            .name("kv-log".to_owned())
-            .spawn(move || own.keep_writing(segments))?;
+        let writer =
+            std::thread::Builder::new().name("kv-log".to_owned()).spawn(move || own.keep_writing(journal))?;
         *log.writer.lock() = Some(writer);
         Ok(log)
     }
@@ -121,7 +118,7 @@ impl Log {
 
     /// Whatever comes in during one sync goes into the next. After a failure nothing is written, since a
     /// failed sync may have lost what a later one would seem to confirm.
-    fn keep_writing(&self, mut segments: Segments) {
+    fn keep_writing(&self, mut journal: Journal) {
         let (mut frame, mut failure) = (Vec::new(), None::<String>);
         loop {
             let mut inner = self.inner.lock();
@@ -132,7 +129,7 @@ impl Log {
             frame.clear();
             frame.resize(FRAME_HEAD, 0);
             frame.append(&mut inner.pending);
-            if segments.is_turning() {
+            if journal.is_turning() {
                 // The files before this one may go.
                 for (number, shard) in &inner.shards {
                     let marks = [shard.vote.map(Event::Vote), shard.purged.map(Event::Purge)];
@@ -145,11 +142,11 @@ impl Log {
             inner.frame += 1;
             drop(inner);
 
-            failure = failure.or_else(|| segments.append(&mut frame).err().map(|error| error.to_string()));
+            failure = failure.or_else(|| journal.append(&mut frame).err().map(|error| error.to_string()));
             waiting
                 .into_iter()
                 .for_each(|done| done(failure.clone().map_or(Ok(()), |text| Err(io::Error::other(text)))));
-            failure = failure.or_else(|| segments.retire_before(needed).err().map(|error| error.to_string()));
+            failure = failure.or_else(|| journal.retire_before(needed).err().map(|error| error.to_string()));
         }
     }
 }

@@ -1,0 +1,109 @@
+//! One field's value in one row.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use serde::{Deserialize, Serialize};
+
+/// Up to this, a double holds every integer.
+const EXACT_IN_DOUBLE: u64 = 1 << f64::MANTISSA_DIGITS;
+/// The most digits that the shortest spelling of a double has.
+const DOUBLE_DIGITS: usize = 17;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value<'a> {
+    Boolean(bool),
+    Integer(i64),
+    /// Finite.
+    Float(f64),
+    /// Also an object or an array, as JSON.
+    Text(Cow<'a, str>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    Boolean,
+    Integer,
+    /// Integers of which a double would round some.
+    LongInteger,
+    Float,
+    Text,
+}
+
+impl Kind {
+    /// The narrowest that holds the values of both.
+    pub fn with(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::Integer, wider @ (Self::LongInteger | Self::Float))
+            | (wider @ (Self::LongInteger | Self::Float), Self::Integer) => wider,
+            _ => Self::Text,
+        }
+    }
+}
+
+impl<'a> Value<'a> {
+    /// `None` unless `text` is a number that an integer or a double holds with all its digits.
+    pub fn of_number(text: &str) -> Option<Self> {
+        if !text.contains(['.', 'e', 'E']) {
+            return text.parse().ok().map(Self::Integer);
+        }
+        let significant = text.split(['e', 'E']).next()?.trim_matches(['-', '0', '.']);
+        let digits = significant.bytes().filter(u8::is_ascii_digit).count();
+        let float: f64 = text.parse().ok()?;
+        (digits <= DOUBLE_DIGITS && (float.is_normal() || digits == 0)).then_some(Self::Float(float))
+    }
+
+    /// From a piece of valid JSON. `None` for null.
+    pub fn of_json(json: &'a str) -> serde_json::Result<Option<Self>> {
+        Ok(Some(match json.as_bytes() {
+            b"null" => return Ok(None),
+            b"true" | b"false" => Self::Boolean(json == "true"),
+            [b'"', .., b'"'] if json.contains('\\') => Self::Text(Cow::Owned(serde_json::from_str(json)?)),
+            [b'"', .., b'"'] => Self::Text(json[1..json.len() - 1].into()),
+            [b'{' | b'[', ..] => Self::Text(json.into()),
+            _ => Self::of_number(json).unwrap_or(Self::Text(json.into())),
+        }))
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Boolean(_) => Kind::Boolean,
+            Self::Integer(integer) if integer.unsigned_abs() <= EXACT_IN_DOUBLE => Kind::Integer,
+            Self::Integer(_) => Kind::LongInteger,
+            Self::Float(_) => Kind::Float,
+            Self::Text(_) => Kind::Text,
+        }
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Text(text) => Cow::Borrowed(text),
+            Self::Boolean(truth) => if *truth { "true" } else { "false" }.into(),
+            Self::Integer(integer) => integer.to_string().into(),
+            // A whole one reads as the integer that it may have been.
+            Self::Float(float) if *float == 0.0 || (1e-7..1e16).contains(&float.abs()) => {
+                float.to_string().into()
+            }
+            Self::Float(float) => format!("{float:e}").into(),
+        }
+    }
+
+    /// As numbers, and exactly. `None` unless both are numbers, or texts that are wholly one.
+    pub(crate) fn compare(&self, other: &Value<'_>) -> Option<Ordering> {
+        let parts = |value: &Value<'_>| match value {
+            Value::Text(text) => Value::of_number(text)?.parts(),
+            other => other.parts(),
+        };
+        parts(self)?.partial_cmp(&parts(other)?)
+    }
+
+    /// The nearest double, and the whole part, which settles what that leaves open.
+    fn parts(&self) -> Option<(f64, i128)> {
+        match *self {
+            Self::Integer(integer) => Some((integer as f64, integer.into())),
+            Self::Float(float) => Some((float, float as i128)),
+            Self::Boolean(_) | Self::Text(_) => None,
+        }
+    }
+}

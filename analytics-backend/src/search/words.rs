@@ -1,0 +1,93 @@
+//! Splits text into words, in one way for rows, indexes and searches.
+//!
+//! A word is a run of letters and digits, in lower case. Scripts without spaces have a word for each character, so a
+//! longer search in them is a phrase.
+
+use wildmatch::WildMatch;
+
+const WILDCARDS: [char; 2] = ['*', '?'];
+
+fn stands_alone(letter: char) -> bool {
+    matches!(letter,
+        '\u{e00}'..='\u{eff}' // Thai and Lao
+        | '\u{3005}'..='\u{9fff}' // Kana and Han
+        | '\u{ac00}'..='\u{d7af}' // Hangul
+        | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ff9f}' | '\u{20000}'..='\u{3ffff}')
+}
+
+/// `scratch` saves an allocation for each text.
+pub fn for_each_word(text: &str, scratch: &mut String, visit: impl FnMut(&str)) {
+    split(text, &[], scratch, visit);
+}
+
+#[inline]
+fn split(text: &str, also: &[char], word: &mut String, mut visit: impl FnMut(&str)) {
+    let mut end = |word: &mut String| {
+        if !word.is_empty() {
+            visit(word);
+            word.clear();
+        }
+    };
+    for letter in text.chars() {
+        if letter.is_ascii_alphanumeric() || also.contains(&letter) {
+            word.push(letter.to_ascii_lowercase());
+        } else if letter.is_ascii() || !letter.is_alphanumeric() {
+            end(word);
+        } else if stands_alone(letter) {
+            end(word);
+            word.push(letter);
+            end(word);
+        } else {
+            // Sigma has two lower cases.
+            word.extend(letter.to_lowercase().map(|lower| if lower == 'ς' { 'σ' } else { lower }));
+        }
+    }
+    end(word);
+}
+
+/// One word of a search.
+#[derive(Debug, Clone)]
+pub struct Pattern {
+    /// All of it, or what comes before the first wildcard.
+    pub(crate) start: String,
+    wildcards: Option<WildMatch>,
+    /// It has a letter that the text of no number or truth value has.
+    pub(crate) needs_text: bool,
+}
+
+impl Pattern {
+    pub(crate) fn list(text: &str, has_wildcards: bool) -> Vec<Self> {
+        let mut words = Vec::new();
+        let also = if has_wildcards { &WILDCARDS[..] } else { &[] };
+        split(text, also, &mut String::new(), |word| words.push(word.to_owned()));
+        // A phrase is open at both ends anyway, and `/api/*` is to find `/api/` too.
+        let is_more = |word: &String| !word.trim_matches('*').is_empty();
+        let (first, last) = (words.iter().position(is_more), words.iter().rposition(is_more));
+        first
+            .zip(last)
+            .map_or(&[][..], |(first, last)| &words[first..=last])
+            .iter()
+            .map(|word| Self::new(word))
+            .collect()
+    }
+
+    fn new(word: &str) -> Self {
+        let start = word.split(WILDCARDS).next().unwrap_or_default().to_owned();
+        let wildcards = (start.len() < word.len()).then(|| WildMatch::new(word));
+        let mut pattern = Self { start, wildcards, needs_text: false };
+        let may_be_digits = word.chars().all(|letter| letter.is_ascii_digit() || "e*?".contains(letter));
+        pattern.needs_text = !(may_be_digits || pattern.matches("true") || pattern.matches("false"));
+        pattern
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        self.wildcards.is_none()
+    }
+
+    pub(crate) fn matches(&self, word: &str) -> bool {
+        match &self.wildcards {
+            None => word == self.start,
+            Some(wildcards) => word.starts_with(&self.start) && wildcards.matches(word),
+        }
+    }
+}

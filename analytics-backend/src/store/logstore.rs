@@ -1,0 +1,192 @@
+//! One logstore: takes writes, gives snapshots, and changes its definition.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::catalog::{Change, Stored};
+use super::unflushed::{Chunk, Unflushed};
+use super::{Definition, Shared, to_the_end};
+use crate::segment::Segment;
+use crate::{Error, Fields, Format, Reader, Rows, RowsBuilder, Snapshot, Time};
+
+pub struct Logstore {
+    pub id: u64,
+    pub tenant: u64,
+    pub name: String,
+    pub(super) shared: Arc<Shared>,
+    pub(super) state: Mutex<State>,
+    /// Held while segments are replaced or retired. It is taken before `flushing`.
+    pub(super) merging: tokio::sync::Mutex<()>,
+    /// Held during a flush, and whatever else stores the definition.
+    pub(super) flushing: tokio::sync::Mutex<()>,
+}
+
+pub(super) struct State {
+    /// Its fields are those of the last flush.
+    pub definition: Definition,
+    /// They cover every row, and every write that is under way.
+    pub fields: Arc<Fields>,
+    pub segments: Arc<[Arc<Segment>]>,
+    pub unflushed: Unflushed,
+    pub flushed: u64,
+    pub is_erased: bool,
+}
+
+impl Logstore {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        Stored { id, tenant, name, definition, flushed, segments }: Stored,
+    ) -> Arc<Self> {
+        let (fields, segments) =
+            (Arc::new(definition.fields.clone()), segments.into_iter().map(Arc::new).collect());
+        let state = State {
+            definition,
+            fields,
+            segments,
+            unflushed: Unflushed::default(),
+            flushed,
+            is_erased: false,
+        };
+        let (merging, flushing) = Default::default();
+        Arc::new(Self { id, tenant, name, shared, state: Mutex::new(state), merging, flushing })
+    }
+
+    pub fn definition(&self) -> Definition {
+        let state = self.state.lock();
+        Definition { fields: Fields::clone(&state.fields), ..state.definition.clone() }
+    }
+
+    pub(super) fn flushed(&self) -> u64 {
+        self.state.lock().flushed
+    }
+
+    pub(super) fn now(&self) -> Time {
+        (self.shared.options.clock)()
+    }
+
+    pub fn builder(&self) -> RowsBuilder {
+        let definition = self.definition();
+        let earliest = definition.earliest(self.now());
+        RowsBuilder::new(definition.fields, earliest)
+    }
+
+    pub fn reader<'a>(&self, input: impl Read + Send + 'a, format: Format) -> Reader<'a> {
+        let clock = self.shared.options.clock.clone();
+        Reader::new(input, format, self.builder(), move || clock())
+    }
+
+    /// Returns once the rows are on the disk, and in every later snapshot.
+    pub async fn write(self: &Arc<Self>, rows: Rows) -> Result<(), Error> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let charge = self.shared.ledger.charge(self.tenant, &rows, Some(&self.shared.options));
+        let charge = charge.inspect_err(|_| self.shared.filled.notify_one())?;
+        self.state.lock().admit(&rows.fields)?;
+        self.shared.writer.write(self.clone(), rows, charge).await
+    }
+
+    /// For rows that the journal holds. Returns whether the logstore is still there.
+    pub(super) fn show(&self, chunk: Chunk) -> bool {
+        let mut state = self.state.lock();
+        if state.is_erased {
+            return false;
+        }
+        if !state.fields.covers(&chunk.rows.fields) {
+            Arc::make_mut(&mut state.fields).add_all(&chunk.rows.fields);
+        }
+        state.unflushed.push(chunk);
+        if state.unflushed.bytes() >= self.shared.options.flush_bytes {
+            self.shared.filled.notify_one();
+        }
+        true
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let (now, state) = (self.now(), self.state.lock());
+        Snapshot {
+            fields: state.fields.clone(),
+            earliest: state.definition.earliest(now),
+            segments: state.segments.clone(),
+            unflushed: state.unflushed.chunks.iter().map(|chunk| chunk.rows.batch.clone()).collect(),
+            storage: self.shared.storage.clone(),
+        }
+    }
+
+    /// Changes its TTL or its shards, or declares fields, while reads and writes go on. No field goes or narrows.
+    pub async fn alter(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Definition) -> Result<(), Error> + Send + 'static,
+    ) -> Result<(), Error> {
+        let this = self.clone();
+        to_the_end(async move {
+            let _flushing = this.flushing.lock().await;
+            let mut definition = this.definition();
+            change(&mut definition)?;
+            definition.check()?;
+            definition.fields = {
+                let mut state = this.state.lock();
+                if definition.key != state.definition.key {
+                    return Err(Error::Invalid("a logstore's key cannot change".into()));
+                }
+                state.admit(&definition.fields)?;
+                Fields::clone(&state.fields)
+            };
+            this.shared.catalog.apply(&[Change::Define(this.id, &definition)]).await?;
+            this.state.lock().definition = definition;
+            Ok(())
+        })
+        .await
+    }
+
+    pub(super) async fn erase(&self) -> Result<(), Error> {
+        let _held = (self.merging.lock().await, self.flushing.lock().await);
+        let segments = Some(self.state.lock())
+            .filter(|state| !state.is_erased)
+            .ok_or(Error::NoSuchLogstore)?
+            .segments
+            .clone();
+        self.commit(&segments, Vec::new(), vec![Change::Remove(self.id)], |state| {
+            (state.unflushed, state.is_erased) = (Unflushed::default(), true);
+        })
+        .await
+    }
+
+    /// Puts `new` in the place of `old`, at one moment with `changes` in the catalog and with `then` in memory.
+    pub(super) async fn commit(
+        &self,
+        old: &[Arc<Segment>],
+        new: Vec<Segment>,
+        changes: Vec<Change<'_>>,
+        then: impl FnOnce(&mut State),
+    ) -> Result<(), Error> {
+        let retired = old.iter().map(|segment| Change::Retire(&segment.path));
+        let added = new.iter().map(|segment| Change::Add(self.id, segment));
+        let changes: Vec<_> = changes.into_iter().chain(retired).chain(added).collect();
+        self.shared.catalog.apply(&changes).await?;
+        let gone: ahash::AHashSet<_> = old.iter().map(|segment| &segment.path).collect();
+        let mut state = self.state.lock();
+        let kept = state.segments.iter().filter(|segment| !gone.contains(&segment.path)).cloned();
+        state.segments = kept.chain(new.into_iter().map(Arc::new)).collect();
+        then(&mut state);
+        self.shared.retired.lock().extend_from_slice(old);
+        Ok(())
+    }
+}
+
+impl State {
+    fn admit(&mut self, fields: &Fields) -> Result<(), Error> {
+        if self.is_erased {
+            return Err(Error::NoSuchLogstore);
+        }
+        if !self.fields.covers(fields) {
+            let mut wider = Fields::clone(&self.fields);
+            wider.add_all(fields);
+            wider.check()?;
+            self.fields = Arc::new(wider);
+        }
+        Ok(())
+    }
+}

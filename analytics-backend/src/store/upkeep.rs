@@ -1,0 +1,91 @@
+//! The background work: one task flushes, and another merges and deletes, so that no write waits for a merge.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::catalog::Change;
+use super::{Logs, Logstore};
+use crate::Error;
+
+const TICK: Duration = Duration::from_secs(1);
+
+pub fn start(logs: &Arc<Logs>) {
+    let mut tasks = logs.tasks.lock();
+    tasks.spawn(logs.clone().keep_flushing());
+    tasks.spawn(logs.clone().keep_compacting());
+}
+
+fn report(what: &str, logstore: Option<&Logstore>, error: &Error) {
+    let cause = std::error::Error::source(error).unwrap_or(error);
+    tracing::error!(logstore = logstore.map(|logstore| logstore.id), error = cause, "cannot {what}");
+}
+
+impl Logs {
+    /// Returns whether the work goes on.
+    async fn rest_until(&self, woken: impl Future<Output = ()>) -> bool {
+        let mut is_closing = self.is_closing.subscribe();
+        tokio::select! {
+            biased;
+            _ = is_closing.wait_for(|is_closing| *is_closing) => false,
+            _ = tokio::time::timeout(TICK, woken) => true,
+        }
+    }
+
+    /// Lazily, so that it ends when the store closes.
+    fn each(&self) -> impl Iterator<Item = Arc<Logstore>> {
+        let all: Vec<_> = self.logstores.read().values().cloned().collect();
+        all.into_iter().take_while(|_| !*self.is_closing.borrow())
+    }
+
+    fn is_due(&self, logstore: &Logstore) -> bool {
+        let (options, state) = (&self.shared.options, logstore.state.lock());
+        state.unflushed.chunks.first().is_some_and(|oldest| {
+            oldest.since.elapsed() >= options.flush_time
+                || state.unflushed.bytes() >= options.flush_bytes
+                || self.shared.ledger.is_pressed(logstore.tenant, options)
+        })
+    }
+
+    async fn keep_flushing(self: Arc<Self>) {
+        while self.rest_until(self.shared.filled.notified()).await {
+            let mut has_failed = false;
+            for logstore in self.each().filter(|logstore| self.is_due(logstore)) {
+                has_failed |= logstore
+                    .flush_now()
+                    .await
+                    .inspect_err(|error| report("flush", Some(&logstore), error))
+                    .is_err();
+            }
+            if has_failed {
+                self.rest_until(std::future::pending()).await;
+            }
+        }
+    }
+
+    /// Each logstore gets one merge a round.
+    async fn keep_compacting(self: Arc<Self>) {
+        let mut has_more = false;
+        while has_more || self.rest_until(std::future::pending()).await {
+            has_more = false;
+            for logstore in self.each() {
+                has_more |= logstore
+                    .compact_once()
+                    .await
+                    .inspect_err(|error| report("merge", Some(&logstore), error))
+                    .unwrap_or(false);
+            }
+            _ = self.delete_retired().await.inspect_err(|error| report("delete a segment", None, error));
+        }
+    }
+
+    /// What fails here is still named in the catalog, and goes at the next start.
+    async fn delete_retired(&self) -> Result<(), Error> {
+        let unread: Vec<_> =
+            self.shared.retired.lock().extract_if(.., |segment| Arc::strong_count(segment) == 1).collect();
+        for segment in &unread {
+            self.shared.storage.delete(&segment.path).await?;
+        }
+        let changes: Vec<_> = unread.iter().map(|segment| Change::Deleted(&segment.path)).collect();
+        if changes.is_empty() { Ok(()) } else { self.shared.catalog.apply(&changes).await }
+    }
+}

@@ -1,0 +1,5 @@
+mod crash;
+mod input;
+mod rig;
+mod search;
+mod storage;
