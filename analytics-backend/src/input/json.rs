@@ -7,17 +7,9 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::Line;
-use crate::time::{self, SECOND};
-use crate::{Error, TIME, Time, Value};
-
-/// Where a row's time is looked for, in this order.
-const TIME_FIELDS: [&str; 6] = [TIME, "__time__", "@timestamp", "timestamp", "time", "ts"];
-/// The first so many of them are not kept as fields.
-const RESERVED: usize = 2;
-/// The first so many must hold a time. The others often hold a duration, which would pass for a day in 1970.
-const CERTAIN: usize = 4;
-const EARLIEST_LIKELY: Time = 946_684_800 * SECOND;
+use super::stamp::with_time;
+use super::{Line, Values};
+use crate::{Error, Value};
 
 #[derive(Deserialize)]
 struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -25,7 +17,7 @@ struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 struct Members;
 
 impl<'a> Visitor<'a> for Members {
-    type Value = Vec<(Cow<'a, str>, Value<'a>)>;
+    type Value = Values<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
@@ -43,7 +35,7 @@ impl<'a> Visitor<'a> for Members {
 pub(super) fn parse(text: &str) -> Result<Line<'_>, Error> {
     let mut parser = serde_json::Deserializer::from_str(text);
     let members = parser.deserialize_map(Members).and_then(|members| parser.end().map(|()| members));
-    let mut values = members.map_err(|error| {
+    let values = members.map_err(|error| {
         let cause = if error.is_eof() {
             "is cut off".into()
         } else {
@@ -51,22 +43,5 @@ pub(super) fn parse(text: &str) -> Result<Line<'_>, Error> {
         };
         Error::Invalid(format!("it is not a JSON object: it {cause}"))
     })?;
-    let mut found = None;
-    for (rank, wanted) in TIME_FIELDS.into_iter().enumerate() {
-        let Some(at) = values.iter().position(|(name, _)| name.eq_ignore_ascii_case(wanted)) else {
-            continue;
-        };
-        if found.is_none() {
-            found =
-                time::parse(&values[at].1.text()).filter(|time| rank < CERTAIN || *time >= EARLIEST_LIKELY);
-        }
-        if found.is_none() && rank < CERTAIN {
-            let forms = "a Unix time, or a time such as 2026-03-05T14:07:09Z";
-            return Err(Error::Invalid(format!("its `{wanted}` is not {forms}")));
-        }
-        if rank < RESERVED {
-            values.remove(at);
-        }
-    }
-    Ok(Line { time: found, values })
+    with_time(values)
 }

@@ -1,17 +1,21 @@
 //! Turns a stream of lines into rows. A bad line costs only itself.
 
 mod apache;
+mod csv;
 mod json;
+mod stamp;
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};
 
+use csv::Csv;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::{Error, Rows, RowsBuilder, Time, Value, limits};
 
 /// A piece ends after so many lines, even if none of them made a row.
 const PIECE_LINES: usize = 16 << 10;
+const BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -19,15 +23,18 @@ pub enum Format {
     Ndjson,
     /// The combined format of Apache and nginx.
     Apache,
+    /// With a header. Commas, semicolons, tabs or bars separate the cells, and an empty one is NULL.
+    Csv,
     /// Each line becomes the field `message`.
     Text,
 }
 
+type Values<'a> = Vec<(Cow<'a, str>, Value<'a>)>;
+
 /// What one line holds.
-#[derive(Default)]
 struct Line<'a> {
     time: Option<Time>,
-    values: Vec<(Cow<'a, str>, Value<'a>)>,
+    values: Values<'a>,
 }
 
 /// The next lines of the input.
@@ -45,13 +52,17 @@ pub struct Rejection {
     pub reason: Error,
 }
 
-/// It blocks. An error is the input's own, such as a gzip stream that is cut off.
+/// It blocks. An error is the input's own, such as a gzip stream that is cut off, or CSV with no header.
 pub struct Reader<'a> {
     input: Box<dyn BufRead + Send + 'a>,
     format: Format,
+    /// Made from the start of the input.
+    csv: Option<Csv>,
     builder: RowsBuilder,
     clock: Box<dyn Fn() -> Time + Send + 'a>,
     lines: u64,
+    /// Where the last record began. One of CSV can span lines.
+    first_line: u64,
     has_ended: bool,
 }
 
@@ -64,48 +75,94 @@ impl<'a> Reader<'a> {
     ) -> Self {
         // Bytes that are not UTF-8 pass as they are, so that their line is rejected and not altered.
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-        let input = Box::new(BufReader::with_capacity(64 << 10, text));
-        Self { input, format, builder, clock: Box::new(clock), lines: 0, has_ended: false }
+        let input = Box::new(BufReader::with_capacity(BUFFER_BYTES, text));
+        Self {
+            input,
+            format,
+            csv: None,
+            builder,
+            clock: Box::new(clock),
+            lines: 0,
+            first_line: 0,
+            has_ended: false,
+        }
     }
 
     fn read_piece(&mut self) -> io::Result<Piece> {
+        if self.format == Format::Csv && self.csv.is_none() {
+            let (mut rest, mut start) =
+                (std::mem::replace(&mut self.input, Box::new(io::empty())), Vec::new());
+            rest.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut start)?;
+            self.csv = Some(Csv::new(&String::from_utf8_lossy(&start)));
+            self.input = Box::new(io::Cursor::new(start).chain(rest));
+        }
         let (mut line, mut rejected, mut stamped) = (Vec::new(), Vec::new(), 0);
         for _ in 0..PIECE_LINES {
-            line.clear();
-            self.has_ended =
-                self.input.by_ref().take(limits::LINE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0;
+            self.has_ended = !self.read_line(&mut line)?;
             if self.has_ended {
                 break;
             }
-            self.lines += 1;
-            if line.pop_if(|last| *last == b'\n').is_none() && line.len() > limits::LINE_BYTES {
-                self.input.skip_until(b'\n')?;
-            }
-            match self.take_line(&line) {
+            match self.take_line(&line).map_err(|error| self.failure(error))? {
                 Ok(is_stamped) => stamped += u64::from(is_stamped),
-                Err(reason) => rejected.push(Rejection { line: self.lines, reason }),
+                Err(reason) => rejected.push(Rejection { line: self.first_line, reason }),
             }
             if self.builder.is_full() {
                 break;
             }
         }
+        if self.has_ended && self.is_in_quotes() {
+            let reason = Error::Invalid("a quote is not closed, so no line from here on is stored".into());
+            rejected.push(Rejection { line: self.first_line, reason });
+        }
         Ok(Piece { rows: self.builder.finish(), rejected, stamped })
     }
 
-    /// Returns whether it made a row that had no time.
-    fn take_line(&mut self, line: &[u8]) -> Result<bool, Error> {
-        limits::check("the length of the line", line.len(), limits::LINE_BYTES)?;
-        let text = str::from_utf8(line).map_err(|_| Error::Invalid("it is not UTF-8".into()))?;
-        // Files that were joined each bring their byte order mark.
-        let text = text.trim_start_matches('\u{feff}').trim_end_matches('\r');
-        let Line { time, values } = match self.format {
-            _ if text.trim_ascii().is_empty() => return Ok(false),
-            Format::Ndjson => json::parse(text)?,
-            Format::Apache => apache::parse(text.trim_ascii())?,
-            Format::Text => Line { time: None, values: vec![("message".into(), Value::Text(text.into()))] },
+    fn is_in_quotes(&self) -> bool {
+        self.csv.as_ref().is_some_and(Csv::is_in_quotes)
+    }
+
+    fn failure(&self, error: Error) -> io::Error {
+        io::Error::new(io::ErrorKind::InvalidData, format!("line {}: {error}", self.first_line))
+    }
+
+    /// Returns whether there was one. Of one that is too long, it keeps enough to tell.
+    fn read_line(&mut self, line: &mut Vec<u8>) -> io::Result<bool> {
+        line.clear();
+        if self.input.by_ref().take(limits::LINE_BYTES as u64 + 1).read_until(b'\n', line)? == 0 {
+            return Ok(false);
+        }
+        if line.pop_if(|last| *last == b'\n').is_none() && line.len() > limits::LINE_BYTES {
+            self.input.skip_until(b'\n')?;
+        }
+        self.lines += 1;
+        if !self.is_in_quotes() {
+            self.first_line = self.lines;
+        }
+        Ok(true)
+    }
+
+    /// Tells whether it made a row that had no time. The outer error ends the input.
+    fn take_line(&mut self, line: &[u8]) -> Result<Result<bool, Error>, Error> {
+        let text = limits::check("the length of the line", line.len(), limits::LINE_BYTES)
+            .and_then(|()| str::from_utf8(line).map_err(|_| Error::Invalid("it is not UTF-8".into())));
+        let text = match text {
+            // Files that were joined each bring their byte order mark.
+            Ok(text) => text.trim_start_matches('\u{feff}').trim_end_matches('\r'),
+            // Without this line, the next ones could be taken for something else.
+            Err(error) if self.csv.as_ref().is_some_and(|csv| csv.depends_on(line)) => return Err(error),
+            Err(error) => return Ok(Err(error)),
         };
-        self.builder.push(time.unwrap_or_else(&self.clock), &values)?;
-        Ok(time.is_none())
+        let parsed = match (&mut self.csv, self.format) {
+            (Some(csv), _) => csv.parse(text)?,
+            _ if text.trim_ascii().is_empty() => Ok(None),
+            (_, Format::Ndjson) => json::parse(text).map(Some),
+            (_, Format::Apache) => apache::parse(text.trim_ascii()).map(Some),
+            _ => Ok(Some(Line { time: None, values: vec![("message".into(), Value::Text(text.into()))] })),
+        };
+        Ok(parsed.and_then(|line| {
+            let Some(Line { time, values }) = line else { return Ok(false) };
+            self.builder.push(time.unwrap_or_else(&self.clock), &values).map(|()| time.is_none())
+        }))
     }
 }
 

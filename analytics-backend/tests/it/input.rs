@@ -144,3 +144,33 @@ async fn every_line_of_any_input_becomes_a_row_or_a_rejection() {
         assert_eq!(pieces.iter().map(|piece| piece.rows.len() + piece.rejected.len()).sum::<usize>(), 3000);
     }
 }
+
+#[tokio::test]
+async fn csv_is_read_as_spreadsheets_and_people_write_it() {
+    let expected = [
+        (START, "2026-03-05 14:07:09|007|a, \"b\";\n\nc|1.5".to_owned()),
+        (START + SECOND, "2026/03/05 14:07:10|8|NULL|-2".into()),
+    ];
+    let clean =
+        "time,code,note,n\n2026-03-05 14:07:09,007,\"a. \"\"b\"\";\n\nc\",1.5\n2026/03/05 14:07:10,8,,-2\n";
+    for (separator, start, end) in
+        [(",", "", "\n"), (";", "\u{feff}Export\n;;;\n", "\r\n"), ("\t", "\n", "\n")]
+    {
+        let (rig, text) =
+            (Rig::new().await, clean.replace(',', separator).replace("a.", "a,").replace('\n', end));
+        let rejected = load(&rig.app, (start.to_owned() + &text).as_bytes(), Format::Csv).await;
+        assert_eq!(rejected.len(), usize::from(start.contains("Export")), "{rejected:?}");
+        assert_eq!(rows(&rig.app.snapshot(), Scan::default()).await, expected);
+    }
+    let rig = Rig::new().await;
+    let input =
+        "ts, n\n1772719629, 1\n03/05/2026, 2\n1772719629, 3, 4\n1772719629, 5\n1772719629,\"6\n1772719629, 7";
+    let rejected = load(&rig.app, input.as_bytes(), Format::Csv).await;
+    assert!(
+        rejected.iter().map(|line| &line[..12]).eq(["3: its `ts` ", "4: it has 3 ", "6: a quote i"]),
+        "{rejected:?}"
+    );
+    assert_eq!(lines(&rig.app).await, ["1772719629|1", "1772719629|5"]);
+    let headless = rig.app.reader(&b"\n1772719629,a\n1772719629,b"[..], Format::Csv).next().unwrap();
+    assert!(headless.err().unwrap().to_string().starts_with("line 2: it is not a header"));
+}

@@ -1,0 +1,40 @@
+//! Which of a row's fields holds its time.
+
+use super::{Line, Values};
+use crate::time::{self, SECOND};
+use crate::{Error, TIME, Time};
+
+/// Where it is looked for, in this order.
+const TIME_FIELDS: [&str; 6] = [TIME, "__time__", "@timestamp", "timestamp", "time", "ts"];
+/// The first so many of them are not kept as fields.
+const RESERVED: usize = 2;
+/// The first so many must hold a time. The others often hold a duration, which would pass for a day in 1970.
+const CERTAIN: usize = 4;
+const EARLIEST_LIKELY: Time = 946_684_800 * SECOND;
+
+/// Such as 03/05/2026, which is a day in March or one in May.
+fn is_date(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_digit()) && text.matches(['/', '.', '-']).count() >= 2
+}
+
+pub(super) fn with_time(mut values: Values<'_>) -> Result<Line<'_>, Error> {
+    let mut found = None;
+    for (rank, wanted) in TIME_FIELDS.into_iter().enumerate() {
+        let Some(at) = values.iter().position(|(name, _)| name.eq_ignore_ascii_case(wanted)) else {
+            continue;
+        };
+        if found.is_none() {
+            let text = values[at].1.text();
+            found = time::parse(text.trim_ascii())
+                .filter(|time| rank < CERTAIN || *time >= EARLIEST_LIKELY || is_date(&text));
+            if found.is_none() && (rank < CERTAIN || is_date(&text)) {
+                let forms = "a Unix time, or a time such as 2026-03-05T14:07:09Z";
+                return Err(Error::Invalid(format!("its `{wanted}` is not {forms}")));
+            }
+        }
+        if rank < RESERVED {
+            values.remove(at);
+        }
+    }
+    Ok(Line { time: found, values })
+}
