@@ -12,6 +12,8 @@ pub const LOGSTORES: usize = 1024;
 pub const SHARDS: usize = 256;
 pub const SEARCH_BYTES: usize = 16 << 10;
 pub const SEARCH_WORDS: usize = 512;
+pub const PHRASE_WORDS: usize = 128;
+pub const WILDCARD_LENGTH: usize = 128;
 pub const SEARCH_DEPTH: usize = 32;
 
 pub(crate) fn check(what: &'static str, size: usize, limit: usize) -> Result<(), Error> {

@@ -136,10 +136,14 @@ impl IndexBuilder {
         self.rows += batch.num_rows() as u32;
     }
 
+    /// Different ones, field by field. Building takes some 60 bytes for each.
+    pub fn words(&self) -> usize {
+        self.fields.values().map(|field| field.words.len()).sum()
+    }
+
     /// The file, and where its directory is.
     pub fn finish(self) -> Result<(Vec<u8>, Range<u64>), Error> {
         let mut file = File { bytes: Vec::new(), compressor: Compressor::new(1)? };
-        file.compressor.include_checksum(true)?;
         let fields = self.fields.into_iter().map(|(name, words)| Ok((name, words.write(&mut file)?)));
         let directory = fields.collect::<Result<Directory, Error>>()?;
         let place = file.put(&postcard::to_stdvec(&directory)?)?;

@@ -38,6 +38,8 @@ impl Hits {
 }
 
 async fn unpack(object: &Object, place: Range<u64>) -> Result<Vec<u8>, Error> {
+    // A cache hit never waits, and a wildcard can meet thousands.
+    tokio::task::consume_budget().await;
     Ok(zstd::decode_all(&*object.read(place).await?)?)
 }
 
@@ -79,7 +81,7 @@ impl Index {
                 hits = Hits { sure: self.every_row() - possible, possible: self.every_row() - sure };
             }
             Search::Test(target, test) => {
-                // An escape in JSON hides a word of a nested text from the index.
+                // A nested value may be spelt otherwise than in the JSON around it, as 1.50 is.
                 let is_whole = target.as_ref().is_none_or(|target| target.path.is_empty());
                 for field in fields.iter().filter(|field| search.reads(field)) {
                     hits = hits.or(match (test, field.kind) {

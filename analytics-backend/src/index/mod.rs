@@ -1,6 +1,6 @@
 //! A segment's inverted index: for each text field, the rows that have each word.
 //!
-//! The file is a sequence of parts, each in zstd with a checksum: roaring bitmaps and, in postcard, blocks of a
+//! The file is a sequence of parts, each in zstd: roaring bitmaps and, in postcard, blocks of a
 //! field's words in order, and last a directory of the blocks. So a look-up reads one block and one bitmap.
 
 mod build;

@@ -7,8 +7,6 @@ use serde::{Deserialize, Serialize};
 
 /// Up to this, a double holds every integer.
 const EXACT_IN_DOUBLE: u64 = 1 << f64::MANTISSA_DIGITS;
-/// The most digits that the shortest spelling of a double has.
-const DOUBLE_DIGITS: usize = 17;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value<'a> {
@@ -42,16 +40,22 @@ impl Kind {
     }
 }
 
+fn significant_digits(number: &str) -> impl Iterator<Item = u8> {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.trim_matches(['-', '0', '.']).bytes().filter(u8::is_ascii_digit)
+}
+
 impl<'a> Value<'a> {
     /// `None` unless `text` is a number that an integer or a double holds with all its digits.
     pub fn of_number(text: &str) -> Option<Self> {
         if !text.contains(['.', 'e', 'E']) {
             return text.parse().ok().map(Self::Integer);
         }
-        let significant = text.split(['e', 'E']).next()?.trim_matches(['-', '0', '.']);
-        let digits = significant.bytes().filter(u8::is_ascii_digit).count();
         let float: f64 = text.parse().ok()?;
-        (digits <= DOUBLE_DIGITS && (float.is_normal() || digits == 0)).then_some(Self::Float(float))
+        let count = significant_digits(text).count();
+        let is_kept = count <= f64::DIGITS as usize
+            || significant_digits(text).eq(significant_digits(&format!("{float:e}")));
+        (is_kept && (float.is_normal() || count == 0)).then_some(Self::Float(float))
     }
 
     /// From a piece of valid JSON. `None` for null.
@@ -89,10 +93,13 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// As numbers, and exactly. `None` unless both are numbers, or texts that are wholly one.
+    /// As numbers; exactly, up to 64 bits. `None` unless both are numbers, or texts that are wholly one.
     pub(crate) fn compare(&self, other: &Value<'_>) -> Option<Ordering> {
         let parts = |value: &Value<'_>| match value {
-            Value::Text(text) => Value::of_number(text)?.parts(),
+            Value::Text(text) => {
+                let nearest = || text.parse().ok().filter(|float: &f64| float.is_finite()).map(Value::Float);
+                Value::of_number(text).or_else(nearest)?.parts()
+            }
             other => other.parts(),
         };
         parts(self)?.partial_cmp(&parts(other)?)

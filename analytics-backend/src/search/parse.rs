@@ -142,7 +142,11 @@ impl<'a> Parser<'a> {
     }
 
     fn test(&mut self, target: Option<Target>, test: Test) -> Result<Search, Error> {
-        self.words += if let Test::Words(patterns) = &test { patterns.len() } else { 1 };
+        let patterns = if let Test::Words(patterns) = &test { &patterns[..] } else { &[] };
+        limits::check("the number of words in a phrase", patterns.len(), limits::PHRASE_WORDS)?;
+        let longest = patterns.iter().map(Pattern::wildcard_length).max().unwrap_or(0);
+        limits::check("the length of a word from its first wildcard on", longest, limits::WILDCARD_LENGTH)?;
+        self.words += patterns.len().max(1);
         limits::check("the number of words in the search", self.words, SEARCH_WORDS)?;
         Ok(Search::Test(target, test))
     }

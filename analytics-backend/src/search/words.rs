@@ -17,7 +17,19 @@ fn stands_alone(letter: char) -> bool {
 
 /// `scratch` saves an allocation for each text.
 pub fn for_each_word(text: &str, scratch: &mut String, visit: impl FnMut(&str)) {
-    split(text, &[], scratch, visit);
+    split(unescaped(text).as_deref().unwrap_or(text), &[], scratch, visit);
+}
+
+/// Nested JSON with its escapes undone, since they would hide words. Its quotes become spaces.
+fn unescaped(json: &str) -> Option<String> {
+    (json.starts_with(['{', '[']) && json.contains('\\')).then_some(())?;
+    serde_json::from_str::<serde::de::IgnoredAny>(json).ok()?;
+    let (mut string, mut is_escaped) = (String::from('"'), false);
+    for letter in json.chars() {
+        string.push(if letter == '"' && !is_escaped || letter.is_ascii_control() { ' ' } else { letter });
+        is_escaped = letter == '\\' && !is_escaped;
+    }
+    serde_json::from_str(&(string + "\"")).ok()
 }
 
 #[inline]
@@ -78,6 +90,13 @@ impl Pattern {
         let may_be_digits = word.chars().all(|letter| letter.is_ascii_digit() || "e*?".contains(letter));
         pattern.needs_text = !(may_be_digits || pattern.matches("true") || pattern.matches("false"));
         pattern
+    }
+
+    /// From the first wildcard on. A match may go over a word that many times.
+    pub(crate) fn wildcard_length(&self) -> usize {
+        self.wildcards
+            .as_ref()
+            .map_or(0, |wildcards| wildcards.pattern_chars().len() - self.start.chars().count())
     }
 
     pub(crate) fn is_plain(&self) -> bool {

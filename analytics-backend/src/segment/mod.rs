@@ -1,11 +1,13 @@
 //! A segment: rows that never change, as a Parquet file and an index.
 
+mod checksums;
 mod read;
 mod storage;
 mod write;
 
 use std::ops::{Range, RangeInclusive};
 
+use checksums::Checksums;
 pub use read::Opened;
 use serde::{Deserialize, Serialize};
 pub use storage::{Object, Storage};
@@ -28,13 +30,16 @@ pub struct Segment {
     pub hashes: RangeInclusive<u64>,
     /// Of its rows in memory.
     pub unpacked_bytes: u64,
-    pub rows_file_bytes: u64,
-    /// It ends the index.
+    /// Different ones in its index.
+    pub words: usize,
+    /// Its rows, and its index.
+    pub files: [Checksums; 2],
+    /// In the index.
     pub directory: Range<u64>,
 }
 
 impl Segment {
     pub fn stored_bytes(&self) -> u64 {
-        self.rows_file_bytes + self.directory.end
+        self.files.iter().map(|file| file.bytes).sum()
     }
 }

@@ -53,7 +53,7 @@ impl AsyncFileReader for RowsFile {
 
 impl Opened {
     pub(super) async fn new(segment: &Segment, rows: Object, index: Object) -> Result<Self, Error> {
-        let mut file = RowsFile { object: rows, bytes: segment.rows_file_bytes };
+        let mut file = RowsFile { object: rows, bytes: segment.files[0].bytes };
         let metadata =
             ArrowReaderMetadata::try_new(file.get_metadata(None).await?, ArrowReaderOptions::new())?;
         let batch_rows =

@@ -12,7 +12,7 @@ use object_store::{ObjectStore, ObjectStoreExt};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
-use super::{INDEX_FILE, Opened, ROWS_FILE, Segment};
+use super::{Checksums, INDEX_FILE, Opened, ROWS_FILE, Segment};
 use crate::Error;
 
 /// What an entry of a cache takes beside its content.
@@ -36,6 +36,7 @@ struct Files {
 pub struct Object {
     files: Arc<Files>,
     path: Arc<Path>,
+    checksums: Checksums,
 }
 
 #[derive(Clone)]
@@ -99,16 +100,29 @@ impl Storage {
     }
 
     pub async fn segment(&self, segment: &Segment) -> Result<Arc<Opened>, Error> {
-        let [rows, index] =
-            paths(&segment.path).map(|path| Object { files: self.files.clone(), path: path.into() });
-        let open = async { Opened::new(segment, rows, index).await.map(Arc::new) };
+        let open = async {
+            let ([rows, index], [of_rows, of_index]) = (paths(&segment.path), segment.files.clone());
+            let object =
+                |path: Path, checksums| Object { files: self.files.clone(), path: path.into(), checksums };
+            Opened::new(segment, object(rows, of_rows), object(index, of_index)).await.map(Arc::new)
+        };
         self.opened.get_or_insert_async(&segment.path, open).await
     }
 }
 
 impl Object {
     pub async fn read(&self, place: Range<u64>) -> Result<Bytes, Error> {
-        let read = async { Ok(self.files.objects.get_range(&self.path, place.clone()).await?) };
+        let read = async {
+            let blocks = self.checksums.around(&place);
+            let bytes = self.files.objects.get_range(&self.path, blocks.clone()).await?;
+            let wanted =
+                bytes.get((place.start - blocks.start) as usize..(place.end - blocks.start) as usize);
+            let whole = wanted.filter(|_| self.checksums.hold(blocks.start, &bytes));
+            // A copy, since a slice would keep all the blocks in the cache.
+            whole
+                .map(Bytes::copy_from_slice)
+                .ok_or_else(|| Error::storage(format!("{} is damaged", self.path)))
+        };
         self.files.recent.get_or_insert_async(&(self.path.clone(), place.clone()), read).await
     }
 }

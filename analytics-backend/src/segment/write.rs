@@ -8,7 +8,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
-use super::Segment;
+use super::{Checksums, Segment};
 use crate::index::IndexBuilder;
 use crate::rows::{conform, times};
 use crate::{Error, Fields, TIME, Time};
@@ -49,7 +49,8 @@ impl SegmentWriter {
             times,
             hashes,
             unpacked_bytes: 0,
-            rows_file_bytes: 0,
+            words: 0,
+            files: Default::default(),
             directory: 0..0,
         };
         Ok(Self { segment, schema, rows, index: IndexBuilder::default() })
@@ -73,7 +74,9 @@ impl SegmentWriter {
     }
 
     pub fn finish(self) -> Result<(Segment, [Vec<u8>; 2]), Error> {
-        let (rows, (index, directory)) = (self.rows.into_inner()?, self.index.finish()?);
-        Ok((Segment { rows_file_bytes: rows.len() as u64, directory, ..self.segment }, [rows, index]))
+        let (words, rows, (index, directory)) =
+            (self.index.words(), self.rows.into_inner()?, self.index.finish()?);
+        let files = [Checksums::of(&rows), Checksums::of(&index)];
+        Ok((Segment { words, files, directory, ..self.segment }, [rows, index]))
     }
 }

@@ -17,6 +17,8 @@ pub struct Definition {
     pub splits: Vec<u64>,
     /// Those declared, and those discovered since.
     pub fields: Fields,
+    /// What had expired under an earlier TTL, and does not come back under a longer one.
+    pub expired_before: Option<Time>,
 }
 
 impl Definition {
@@ -33,7 +35,8 @@ impl Definition {
 
     /// The oldest time that has not expired.
     pub(super) fn earliest(&self, now: Time) -> Time {
-        self.ttl.and_then(|ttl| now.checked_sub(ttl.as_nanos().try_into().ok()?)).unwrap_or(Time::MIN)
+        let by_ttl = self.ttl.and_then(|ttl| now.checked_sub(ttl.as_nanos().try_into().ok()?));
+        by_ttl.max(self.expired_before).unwrap_or(Time::MIN)
     }
 
     pub fn shards(&self) -> Vec<RangeInclusive<u64>> {

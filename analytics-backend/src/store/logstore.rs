@@ -124,7 +124,9 @@ impl Logstore {
         to_the_end(async move {
             let _flushing = this.flushing.lock().await;
             let mut definition = this.definition();
+            let earliest = definition.earliest(this.now());
             change(&mut definition)?;
+            definition.expired_before = Some(earliest);
             definition.check()?;
             definition.fields = {
                 let mut state = this.state.lock();
@@ -154,6 +156,13 @@ impl Logstore {
         .await
     }
 
+    /// Has the files deleted of those segments that the catalog has not taken, or each retry would leave more.
+    pub(super) async fn give_up(&self, segments: Vec<Segment>) {
+        let garbage = self.shared.catalog.garbage().await.unwrap_or_default();
+        let unused = segments.into_iter().filter(|segment| garbage.contains(&segment.path));
+        self.shared.retired.lock().extend(unused.map(Arc::new));
+    }
+
     /// Puts `new` in the place of `old`, at one moment with `changes` in the catalog and with `then` in memory.
     pub(super) async fn commit(
         &self,
@@ -165,7 +174,10 @@ impl Logstore {
         let retired = old.iter().map(|segment| Change::Retire(&segment.path));
         let added = new.iter().map(|segment| Change::Add(self.id, segment));
         let changes: Vec<_> = changes.into_iter().chain(retired).chain(added).collect();
-        self.shared.catalog.apply(&changes).await?;
+        if let Err(error) = self.shared.catalog.apply(&changes).await {
+            self.give_up(new).await;
+            return Err(error);
+        }
         let gone: ahash::AHashSet<_> = old.iter().map(|segment| &segment.path).collect();
         let mut state = self.state.lock();
         let kept = state.segments.iter().filter(|segment| !gone.contains(&segment.path)).cloned();

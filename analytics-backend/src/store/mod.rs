@@ -2,6 +2,7 @@
 
 mod catalog;
 mod definition;
+mod layout;
 mod logstore;
 mod segments;
 mod unflushed;

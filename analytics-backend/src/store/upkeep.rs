@@ -1,13 +1,19 @@
 //! The background work: one task flushes, and another merges and deletes, so that no write waits for a merge.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 
 use super::catalog::Change;
 use super::{Logs, Logstore};
 use crate::Error;
 
 const TICK: Duration = Duration::from_secs(1);
+/// At once. Each takes a thread, and memory for its index.
+const FLUSHES: usize = 3;
 
 pub fn start(logs: &Arc<Logs>) {
     let mut tasks = logs.tasks.lock();
@@ -46,20 +52,39 @@ impl Logs {
         })
     }
 
+    /// A tenant has one flush at a time, and the oldest rows go first.
     async fn keep_flushing(self: Arc<Self>) {
-        while self.rest_until(self.shared.filled.notified()).await {
-            let mut has_failed = false;
-            for logstore in self.each().filter(|logstore| self.is_due(logstore)) {
-                has_failed |= logstore
-                    .flush_now()
-                    .await
-                    .inspect_err(|error| report("flush", Some(&logstore), error))
-                    .is_err();
-            }
-            if has_failed {
+        let (mut flushes, mut busy) = (FuturesUnordered::new(), BTreeSet::new());
+        let flush = async |logstore: Arc<Logstore>| {
+            if let Err(error) = logstore.flush().await {
+                report("flush", Some(&logstore), &error);
                 self.rest_until(std::future::pending()).await;
             }
+            logstore.tenant
+        };
+        let mut due = Vec::<Arc<Logstore>>::new();
+        loop {
+            while busy.len() < FLUSHES
+                && let Some(next) = due.iter().position(|logstore| !busy.contains(&logstore.tenant))
+            {
+                busy.insert(due[next].tenant);
+                flushes.push(flush(due.remove(next)));
+            }
+            let has_ended = tokio::select! {
+                Some(tenant) = flushes.next() => busy.remove(&tenant),
+                goes_on = self.rest_until(self.shared.filled.notified()) => if goes_on { false } else { break },
+            };
+            if has_ended && !due.is_empty() {
+                continue;
+            }
+            let is_waiting =
+                |logstore: &Arc<Logstore>| logstore.flushing.try_lock().is_ok() && self.is_due(logstore);
+            due = self.each().filter(is_waiting).collect();
+            due.sort_by_cached_key(|logstore| {
+                logstore.state.lock().unflushed.chunks.first().map(|oldest| oldest.since)
+            });
         }
+        flushes.count().await;
     }
 
     /// Each logstore gets one merge a round.

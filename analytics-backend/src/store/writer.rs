@@ -135,8 +135,7 @@ fn keep_writing(
         let number = journal.frames;
         if let Err(error) = journal.append(&mut frame) {
             tracing::error!(%error, "cannot write the logstores' journal");
-            taken.into_iter().for_each(|(_, request)| _ = request.done.send(Err(Error::OutcomeUnknown)));
-            continue;
+            taken.drain(..).for_each(|(_, request)| _ = request.done.send(Err(Error::OutcomeUnknown)));
         }
         for (position, Request { logstore, rows, mut charge, done, .. }) in taken {
             charge.keep_frame(number);

@@ -42,6 +42,9 @@ async fn long_integers_are_not_rounded_to_share_a_column_with_fractions() {
     rig.write("{\"a\":1,\"b\":9007199254740993}\n{\"a\":0.5,\"b\":0.5}").await;
     assert_eq!(lines(&rig.app).await, ["0.5|0.5", "1|9007199254740993"]);
     assert!(rig.app.definition().fields.iter().map(|field| field.kind).eq([Kind::Float, Kind::Text]));
+    rig.write(r#"{"id":1,"b":9007199254740993.0,"c":18446744073709551615,"d":["\u767b\u5f55"]}"#).await;
+    assert!(lines(&rig.app).await[2].starts_with("NULL|9007199254740993.0|1|18446744073709551615"));
+    assert_eq!(rig.find("c > 0 登录").await, [1]);
 }
 
 #[tokio::test]

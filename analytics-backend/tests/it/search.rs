@@ -91,6 +91,7 @@ async fn fields_numbers_and_operators_mean_what_they_say() {
         (r#""or" "user name":ann"#, &[3]),
         ("http.host:example", &[1]),
         ("http.host:break", &[2]),
+        ("break", &[2]),
         ("http.t.ms > 4", &[1, 2]),
         ("http.t:*", &[1]),
     ];
@@ -116,6 +117,8 @@ fn a_search_that_could_mislead_is_refused_with_its_cause() {
         (&"(".repeat(10_000), "depth"),
         (&"not ".repeat(4000), "depth"),
         (&"x ".repeat(513), "number of words"),
+        (&"x-".repeat(129), "words in a phrase"),
+        (&"*x".repeat(65), "first wildcard"),
     ] {
         let error = Search::parse(search, &fields).unwrap_err().to_string();
         assert!(error.contains(cause), "{search}: {error}");

@@ -2,6 +2,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fairgate_analytics_backend::*;
+use futures_util::TryStreamExt;
 
 use crate::rig::*;
 
@@ -27,9 +28,46 @@ async fn rows_expire_by_their_own_time_wherever_they_are() {
     assert_eq!(rig.find("*").await.len(), 6);
     rig.clock.fetch_add(3 * DAY, Relaxed);
     assert_eq!(rig.find("*").await, [3, 4, 5, 6]);
+    rig.write(format!(r#"{{"id":7,"_time":{}}}"#, START + 999 * DAY)).await;
     rig.clock.fetch_add(4 * DAY, Relaxed);
-    assert_eq!(rig.find("*").await, [0; 0]);
-    eventually("the files are gone", async || rig.segment_files() == 0).await;
+    let keep_all = |definition: &mut Definition| {
+        definition.ttl = None;
+        Ok(())
+    };
+    rig.app.alter(keep_all).await.unwrap();
+    assert_eq!(rig.find("*").await, [7]);
+    rig.app.flush().await.unwrap();
+    eventually("only the row from the future has files", async || rig.segment_files() == 2).await;
+    assert_eq!(rig.find("*").await, [7]);
+}
+
+#[tokio::test]
+async fn one_wide_row_does_not_widen_many_narrow_ones() {
+    let rig = Rig::new().await;
+    rig.write("{}\n".repeat(60_000)).await;
+    rig.write(format!("{{{}}}", (0..1000).map(|n| format!("\"f{n}\":1")).collect::<Vec<_>>().join(",")))
+        .await;
+    rig.app.flush().await.unwrap();
+    assert_eq!(rig.app.snapshot().segments(), 2);
+}
+
+#[tokio::test]
+async fn a_flipped_bit_in_a_segment_is_an_error() {
+    let mut rig = Rig::new().await;
+    rig.write(numbered(0..100)).await;
+    rig.app.flush().await.unwrap();
+    for file in
+        std::fs::read_dir(rig.folder.path().join("segments/1")).unwrap().map(|file| file.unwrap().path())
+    {
+        let mut bytes = std::fs::read(&file).unwrap();
+        for is_damaged in [true, false] {
+            bytes[40] ^= 1;
+            std::fs::write(&file, &bytes).unwrap();
+            rig.restart().await;
+            let batches = rig.app.snapshot().scan(Scan::default()).unwrap().try_collect::<Vec<_>>().await;
+            assert_eq!(batches.is_err(), is_damaged);
+        }
+    }
 }
 
 #[tokio::test]
