@@ -21,12 +21,11 @@ fn of_timestamp(timestamp: Timestamp) -> Option<Time> {
 pub fn parse(text: &str) -> Option<Time> {
     let in_utc = |civil: DateTime| Offset::UTC.to_timestamp(civil).ok();
     let spelt = || text.parse().ok().or_else(|| in_utc(text.parse().ok()?)).and_then(of_timestamp);
-    let with_slashes =
-        || in_utc(DateTime::strptime("%Y/%m/%d %H:%M:%S%.f", text).ok()?).and_then(of_timestamp);
-    of_digits(text)
-        .or_else(spelt)
-        .or_else(|| of_apache(text))
-        .or_else(|| with_slashes().filter(|_| text.find('/') == Some(4)))
+    let in_form = |form| in_utc(DateTime::strptime(form, text).ok()?).and_then(of_timestamp);
+    // With a year of two digits, the order would be a guess.
+    let with_slashes = || in_form("%Y/%m/%d %H:%M:%S%.f").filter(|_| text.find('/') == Some(4));
+    let with_month = || in_form("%d %b %Y %H:%M:%S%.f");
+    of_digits(text).or_else(spelt).or_else(|| of_apache(text)).or_else(with_slashes).or_else(with_month)
 }
 
 /// As in `10/Oct/2026:13:55:36 -0700`.

@@ -106,7 +106,9 @@ impl Csv {
             return Ok(Ok(None));
         };
         if !self.names.is_empty() {
-            return Ok(row(&self.names, &cells, self.is_padded).and_then(with_time).map(Some));
+            return Ok(row(&self.names, &cells, self.is_padded)
+                .and_then(|values| with_time(values, true))
+                .map(Some));
         }
         if self.has_columns && cells.iter().filter(is_filled).count() == 1 {
             return Ok(Err(Error::Invalid("it stands before the header, so it is taken for a title".into())));

@@ -43,5 +43,5 @@ pub(super) fn parse(text: &str) -> Result<Line<'_>, Error> {
         };
         Error::Invalid(format!("it is not a JSON object: it {cause}"))
     })?;
-    with_time(values)
+    with_time(values, false)
 }

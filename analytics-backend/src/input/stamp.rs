@@ -8,8 +8,9 @@ use crate::{Error, TIME, Time};
 const TIME_FIELDS: [&str; 6] = [TIME, "__time__", "@timestamp", "timestamp", "time", "ts"];
 /// The first so many of them are not kept as fields.
 const RESERVED: usize = 2;
-/// The first so many must hold a time. The others often hold a duration, which would pass for a day in 1970.
+/// The first so many must hold a time. The others often hold a duration.
 const CERTAIN: usize = 4;
+/// A smaller number is a duration or a spreadsheet's count of days, and not a time in 1970.
 const EARLIEST_LIKELY: Time = 946_684_800 * SECOND;
 
 /// Such as 03/05/2026, which is a day in March or one in May.
@@ -17,7 +18,9 @@ fn is_date(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_digit()) && text.matches(['/', '.', '-']).count() >= 2
 }
 
-pub(super) fn with_time(mut values: Values<'_>) -> Result<Line<'_>, Error> {
+/// If it `is_strict`, each of those fields must hold a time. That suits a table, in which a row of units or of totals
+/// looks like any other.
+pub(super) fn with_time(mut values: Values<'_>, is_strict: bool) -> Result<Line<'_>, Error> {
     let mut found = None;
     for (rank, wanted) in TIME_FIELDS.into_iter().enumerate() {
         let Some(at) = values.iter().position(|(name, _)| name.eq_ignore_ascii_case(wanted)) else {
@@ -25,9 +28,9 @@ pub(super) fn with_time(mut values: Values<'_>) -> Result<Line<'_>, Error> {
         };
         if found.is_none() {
             let text = values[at].1.text();
-            found = time::parse(text.trim_ascii())
-                .filter(|time| rank < CERTAIN || *time >= EARLIEST_LIKELY || is_date(&text));
-            if found.is_none() && (rank < CERTAIN || is_date(&text)) {
+            let is_likely = |time: &Time| rank < RESERVED || *time >= EARLIEST_LIKELY || is_date(&text);
+            found = time::parse(text.trim_ascii()).filter(is_likely);
+            if found.is_none() && (is_strict || rank < CERTAIN || is_date(&text)) {
                 let forms = "a Unix time, or a time such as 2026-03-05T14:07:09Z";
                 return Err(Error::Invalid(format!("its `{wanted}` is not {forms}")));
             }

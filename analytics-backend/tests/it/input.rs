@@ -60,6 +60,7 @@ async fn times_are_read_in_any_unit_and_offset() {
         r#""2026-03-05T22:07:09+08:00""#,
         r#""2026-03-05T08:37:09-05:30""#,
         r#""2026-03-05 14:07:09""#,
+        r#""5 Mar 2026 14:07:09""#,
         r#""05/Mar/2026:15:07:09 +0100""#,
     ];
     for name in ["_time", "@timestamp", "TS"] {
@@ -67,7 +68,7 @@ async fn times_are_read_in_any_unit_and_offset() {
     }
     rig.write("{\"time\":1772719629123456789}\n{\"_time\":1772719629.123456789}\n{\"time\":0.25}").await;
     let times = rows(&rig.app.snapshot(), Scan::default()).await.into_iter().map(|(time, _)| time);
-    assert_eq!(times.collect::<Vec<_>>(), [&[0][..], &[START; 27], &[START + 123_456_789; 2]].concat());
+    assert_eq!(times.collect::<Vec<_>>(), [&[0][..], &[START; 30], &[START + 123_456_789; 2]].concat());
 }
 
 #[tokio::test]
@@ -174,6 +175,13 @@ async fn csv_is_read_as_spreadsheets_and_people_write_it() {
         "{rejected:?}"
     );
     assert_eq!(lines(&rig.app).await, ["1772719629|1", "1772719629|5"]);
+    for time in ["46086.58", "Total", "05/03/26 14:07:09"] {
+        assert_eq!(
+            load(&rig.app, format!("time,n\n{time},1").as_bytes(), Format::Csv).await.len(),
+            1,
+            "{time}"
+        );
+    }
     let headless = rig.app.reader(&b"\n1772719629,a\n1772719629,b"[..], Format::Csv).next().unwrap();
     assert!(headless.err().unwrap().to_string().starts_with("line 2: it is not a header"));
 }
