@@ -78,6 +78,17 @@ struct Shared {
     filled: Notify,
 }
 
+impl Shared {
+    /// For garbage. What fails here is still named in the catalog, and goes at the next start.
+    async fn delete(&self, paths: &[String]) -> Result<(), Error> {
+        for path in paths {
+            self.storage.delete(path).await?;
+        }
+        let changes: Vec<_> = paths.iter().map(|path| Change::Deleted(path)).collect();
+        if changes.is_empty() { Ok(()) } else { self.catalog.apply(&changes).await }
+    }
+}
+
 /// A change that stopped half-way would leave memory behind the catalog, so its caller's going does not stop it.
 async fn to_the_end<T: Send + 'static>(
     change: impl Future<Output = Result<T, Error>> + Send + 'static,
@@ -94,13 +105,10 @@ impl Logs {
             .map_err(|_| Error::storage(format!("another process has {} open", folder.display())))?;
         let storage = Arc::new(Storage::open(folder.join("segments"), options.cache_bytes)?);
         let catalog = Catalog::open(&folder.join("catalog.db")).await?;
-        for path in catalog.garbage().await? {
-            storage.delete(&path).await?;
-            catalog.apply(&[Change::Deleted(&path)]).await?;
-        }
         let (stored, (writer, requests)) = (catalog.logstores().await?, Writer::new());
         let (ledger, retired, filled) = Default::default();
         let shared = Arc::new(Shared { options, catalog, storage, ledger, writer, retired, filled });
+        shared.delete(&shared.catalog.garbage().await?).await?;
         let logstores: Vec<_> =
             stored.into_iter().map(|stored| Logstore::new(shared.clone(), stored)).collect();
         let (own, known, journal) = (shared.clone(), logstores.clone(), folder.join("journal"));

@@ -7,7 +7,6 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::catalog::Change;
 use super::{Logs, Logstore};
 use crate::Error;
 
@@ -103,14 +102,15 @@ impl Logs {
         }
     }
 
-    /// What fails here is still named in the catalog, and goes at the next start.
     async fn delete_retired(&self) -> Result<(), Error> {
-        let unread: Vec<_> =
-            self.shared.retired.lock().extract_if(.., |segment| Arc::strong_count(segment) == 1).collect();
-        for segment in &unread {
-            self.shared.storage.delete(&segment.path).await?;
-        }
-        let changes: Vec<_> = unread.iter().map(|segment| Change::Deleted(&segment.path)).collect();
-        if changes.is_empty() { Ok(()) } else { self.shared.catalog.apply(&changes).await }
+        let is_unread = |segment: &mut Arc<_>| Arc::strong_count(segment) == 1;
+        let paths: Vec<_> = self
+            .shared
+            .retired
+            .lock()
+            .extract_if(.., is_unread)
+            .map(|segment| segment.path.clone())
+            .collect();
+        self.shared.delete(&paths).await
     }
 }
