@@ -7,6 +7,8 @@ NEXTEST = $(shell cargo nextest --version 2>/dev/null)
 export MYSQL_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/mysql-8.4
 # Where `bench` keeps Kvrocks.
 export KVROCKS_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/kvrocks
+# Where it keeps ClickHouse and DuckDB.
+export LOG_PEERS_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/log-peers
 MYSQL_TESTS = compat:: differential:: clients:: limits:: replay:: study:: kv::sql::
 
 .PHONY: run test test-mysql long bench

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job needs and the machine lacks. On other systems it names them.
 # The job `mysql` installs MySQL, which Debian lacks, from conda-forge into the folder $MYSQL_PREFIX.
-# The job `bench` does the same with Kvrocks and $KVROCKS_PREFIX.
+# The job `bench` does the same with Kvrocks and $KVROCKS_PREFIX, and installs ClickHouse (chdb) and DuckDB from
+# PyPI into the virtual environment $LOG_PEERS_PREFIX.
 #
 # Usage: install.sh JOB...    where JOB is run, test, mysql, bench, wordpress, drivers or mariadb-suite
 set -euo pipefail
@@ -26,6 +27,17 @@ from_conda_forge() {
     fi
     echo "Installing with micromamba: $1, into $prefix" >&2
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1" >&2
+}
+
+# The list is written last, so an install that broke off, or one of other versions, is done again.
+install_log_peers() {
+    local prefix=${LOG_PEERS_PREFIX:?name a folder for chdb and duckdb in LOG_PEERS_PREFIX}
+    local packages=(chdb==4.6.0 chdb-core==26.12.0 duckdb==2.0.1)
+    [[ $(cat "$prefix/installed" 2>/dev/null) != "${packages[*]}" ]] || return 0
+    echo "Installing with pip: ${packages[*]}, into $prefix" >&2
+    python3 -m venv "$prefix"
+    "$prefix/bin/pip" install --quiet --disable-pip-version-check "${packages[@]}" >&2
+    echo "${packages[*]}" >"$prefix/installed"
 }
 
 need_for() {
@@ -70,6 +82,7 @@ need_for() {
     mysql) from_conda_forge mysql-server=8.4 mysqld MYSQL_PREFIX ;;
     bench)
         from_conda_forge kvrocks=2.14 kvrocks KVROCKS_PREFIX
+        need python3-venv python3 -c 'import ensurepip'
         need redis-server has redis-server
         need redis-tools has redis-benchmark
         need memcached has memcached
@@ -129,11 +142,14 @@ if ! has cargo >/dev/null; then
     exit 1
 fi
 for job; do need_for "$job"; done
-((${#missing[@]})) || exit 0
 
-if ! has apt-get >/dev/null || { ((EUID != 0)) && ! has sudo >/dev/null; }; then
-    echo "Install these first (the names are Debian's): ${missing[*]}" >&2
-    exit 1
+if ((${#missing[@]})); then
+    if ! has apt-get >/dev/null || { ((EUID != 0)) && ! has sudo >/dev/null; }; then
+        echo "Install these first (the names are Debian's): ${missing[*]}" >&2
+        exit 1
+    fi
+    echo "Installing with $( ((EUID == 0)) || echo 'sudo ')apt-get: ${missing[*]}" >&2
+    install_without_services >&2
 fi
-echo "Installing with $( ((EUID == 0)) || echo 'sudo ')apt-get: ${missing[*]}" >&2
-install_without_services >&2
+# After apt-get, which may have brought Python.
+[[ " $* " != *" bench "* ]] || install_log_peers

@@ -9,6 +9,7 @@ mod clients;
 mod environment;
 mod front;
 mod gateway;
+pub mod generated_logs;
 mod inspect;
 pub mod memcached;
 mod process;

@@ -6,6 +6,7 @@ mod compare;
 mod connect;
 mod isolation;
 mod kv;
+mod logs;
 mod relay;
 mod rig;
 mod settings;
@@ -30,6 +31,9 @@ const BENCHMARKS: &[(&str, Benchmark, Length)] = &[
     ("kv", kv::speed::run, (1, 3)),
     ("kv-scale", kv::scale::run, (10, 1)),
     ("kv-isolation", kv::isolation::run, USUAL),
+    ("logs", logs::speed::run, (1, 5)),
+    ("logs-crowd", logs::crowd::run, (1, 1)),
+    ("logs-isolation", logs::isolation::run, USUAL),
 ];
 
 fn main() -> ExitCode {
