@@ -11,7 +11,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::{
     BackendSettings, HttpSettings, InvalidValue, KvSettings, LimitOverrides, List, LogSettings,
-    MemcachedSettings, MysqlSettings, Plans, RedisSettings,
+    LogstoreSettings, MemcachedSettings, MysqlSettings, Plans, RedisSettings,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -19,6 +19,7 @@ pub struct Config {
     pub mysql: MysqlSettings,
     pub backend: BackendSettings,
     pub kv: KvSettings,
+    pub logstores: LogstoreSettings,
     pub redis: RedisSettings,
     pub memcached: MemcachedSettings,
     pub http: HttpSettings,
@@ -34,6 +35,7 @@ struct Sections {
     mysql: MysqlSettings,
     backend: BackendSettings,
     kv: KvSettings,
+    logstores: LogstoreSettings,
     redis: RedisSettings,
     memcached: MemcachedSettings,
     http: HttpSettings,
@@ -71,7 +73,7 @@ impl fmt::Display for Mistake {
 
 impl Config {
     /// The keys that a running gateway does not take up from a reloaded file.
-    pub const RESTART_KEYS: [&str; 14] = [
+    pub const RESTART_KEYS: [&str; 15] = [
         "mysql.listen",
         "mysql.socket",
         "mysql.threads",
@@ -81,6 +83,7 @@ impl Config {
         "kv.engine",
         "kv.threads",
         "kv.read_cache",
+        "logstores",
         "redis.listen",
         "memcached.listen",
         "memcached.tenant_ports",
@@ -108,6 +111,7 @@ impl Config {
 
         sections.mysql.validate().map_err(|error| source.invalid(&["mysql"], error))?;
         sections.backend.validate().map_err(|error| source.invalid(&["backend"], error))?;
+        sections.logstores.validate().map_err(|error| source.invalid(&["logstores"], error))?;
         sections.kv.validate().map_err(|error| source.invalid(&["kv"], error))?;
         sections.redis.validate().map_err(|error| source.invalid(&["redis"], error))?;
         sections.memcached.validate().map_err(|error| source.invalid(&["memcached"], error))?;
@@ -129,7 +133,7 @@ impl Config {
         sections.mysql.listen =
             sections.mysql.listen.iter().map(|listen| moved("mysql", *listen)).collect::<Result<_, _>>()?;
         sections.http.listen = moved("http", sections.http.listen)?;
-        let Sections { mysql, backend, kv, mut redis, mut memcached, http, log, .. } = sections;
+        let Sections { mysql, backend, kv, logstores, mut redis, mut memcached, http, log, .. } = sections;
         let mut optional_ports = Vec::new();
         for (section, listen) in [("redis", &mut redis.listen), ("memcached", &mut memcached.listen)] {
             if source.line_of(&[section, "listen"]).is_none() {
@@ -137,7 +141,7 @@ impl Config {
                 optional_ports.push(section);
             }
         }
-        Ok(Self { mysql, backend, kv, redis, memcached, http, log, plans, optional_ports })
+        Ok(Self { mysql, backend, kv, logstores, redis, memcached, http, log, plans, optional_ports })
     }
 
     /// Takes the values of [`Self::RESTART_KEYS`] from `running`, and returns the keys that differed.
@@ -155,6 +159,7 @@ impl Config {
             keep(&mut self.kv.engine, &running.kv.engine),
             keep(&mut self.kv.threads, &running.kv.threads),
             keep(&mut self.kv.read_cache, &running.kv.read_cache),
+            keep(&mut self.logstores, &running.logstores),
             keep(&mut self.redis.listen, &running.redis.listen),
             keep(&mut self.memcached.listen, &running.memcached.listen),
             keep(&mut self.memcached.tenant_ports, &running.memcached.tenant_ports),

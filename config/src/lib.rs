@@ -11,6 +11,7 @@ mod file;
 mod kv;
 mod limits;
 mod list;
+mod logstores;
 mod network;
 mod plans;
 mod settings;
@@ -24,6 +25,7 @@ pub use file::{Config, ConfigError, Mistake};
 pub use kv::{KvEngine, KvSettings};
 pub use limits::{LimitOverrides, Limits, Mode};
 pub use list::List;
+pub use logstores::LogstoreSettings;
 pub use network::Network;
 pub use plans::Plans;
 pub use settings::{

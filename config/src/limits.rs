@@ -86,9 +86,9 @@ limits! {
     slow_quota_mode: Mode = Mode::Enforce;
     /// Layer 4: gives each tenant a fair share of the server while others want it too.
     share_mode: Mode = Mode::Enforce;
-    /// The limits on table rows, tables, bytes and key-value records.
+    /// The limits on table rows, tables, bytes, key-value records and log bytes.
     size_mode: Mode = Mode::Enforce;
-    /// The limits on statement rate, login rate and client connections.
+    /// The limits on statement rate, login rate, log rate and client connections.
     rate_mode: Mode = Mode::Enforce;
 
     /// Rows that a SELECT may examine.
@@ -168,6 +168,27 @@ limits! {
     max_kv_records: u64 = 1_000_000_000;
     /// Memory for the tenant's cache, past which the entries unused for longest give way. Applies in every mode.
     cache_bytes: ByteSize = ByteSize::mib(64), with "crate::size";
+
+    /// Whether the tenant has logstores: the `logs` schema, and the HTTP routes for logs.
+    logs_enabled: bool = true;
+    /// The name under which SQL reaches the logstores. A real database of that name wins.
+    logs_schema: String = "logs".to_owned();
+    /// Bytes in the segments of all its logstores above which writes are refused.
+    max_log_bytes: ByteSize = ByteSize::gib(100), with "crate::size";
+    /// Log rows a second, by their size in memory, with bursts of as much.
+    log_bytes_per_second: ByteSize = ByteSize::gib(1), min ByteSize::kib(1), with "crate::size";
+    /// Log queries that run at once. This limit and those below apply in every mode.
+    max_log_queries: u32 = 8, min 1;
+    /// Log queries that wait for their turn.
+    max_log_queued: u32 = 2_000, min 1;
+    /// How long a log query waits for its turn, and an INSERT for room, before it is refused.
+    max_log_wait: Duration = Duration::from_secs(60), min MILLISECOND, with "humantime_serde";
+    /// Memory for the groups, sorts and joins of all its log queries.
+    max_log_memory: ByteSize = ByteSize::mib(512), min ByteSize::mib(1), with "crate::size";
+    /// The time on all threads after which a log query reads no further rows.
+    max_log_time: Duration = Duration::from_secs(60), min MILLISECOND, with "humantime_serde";
+    /// The bytes of values after which it reads no further rows.
+    max_log_scan_bytes: ByteSize = ByteSize::gib(100), with "crate::size";
 }
 
 const MAX_WEIGHT: u32 = 1_000;
@@ -191,10 +212,13 @@ impl LimitOverrides {
             let problem = "only prejudge_mode and slow_quota_mode can be \"throttle\"";
             return Err(InvalidValue::new(key, problem));
         }
-        if self.kv_schema.as_deref().is_some_and(|name| !is_schema_name(name)) {
+        let schemas = [("kv_schema", &self.kv_schema), ("logs_schema", &self.logs_schema)];
+        if let Some((key, _)) =
+            schemas.iter().find(|(_, name)| name.as_deref().is_some_and(|name| !is_schema_name(name)))
+        {
             let problem =
                 "must be 1 to 64 of a-z, 0-9 and _, start with a letter, and not name a system schema";
-            return Err(InvalidValue::new("kv_schema", problem));
+            return Err(InvalidValue::new(key, problem));
         }
         self.weight.map_or(Ok(()), |weight| between("weight", weight, 1, MAX_WEIGHT))
     }

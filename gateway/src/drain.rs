@@ -39,7 +39,7 @@ impl Gateway {
         see_off(timeout, || self.door_client_count(), send).await;
     }
 
-    /// Closes the store for a successor, which waits for it. Open MySQL transactions do not hold that up.
+    /// Closes the stores for a successor, which waits for them. Open MySQL transactions do not hold that up.
     pub async fn release_store(&self) {
         let started = Instant::now();
         self.close_doors(self.settings.load().drain_timeout.min(REQUEST_GRACE + COMMAND_GRACE)).await;
@@ -47,7 +47,7 @@ impl Gateway {
         while self.doorway.count() > 0 && started.elapsed() < REQUEST_GRACE + 5 * POLL {
             tokio::time::sleep(POLL).await;
         }
-        self.kv.close().await;
+        tokio::join!(self.kv.close(), self.logs.close());
     }
 
     /// Keeps the pool `connections` below its full size, because another process may hold them.

@@ -143,10 +143,24 @@ codes! {
         "Retry shortly.";
     KV_WRONG_KIND 13025 b"HY000" User "The key holds another kind of value, such as text where a board is wanted."
         "Use another name, or delete the key.";
-    MIXED_ROUTES 13026 b"0A000" User "A statement, or a command of several, uses both the `kv` schema and the server."
+    MIXED_ROUTES 13026 b"0A000" User "A statement, or a command of several, uses more than one of the `kv` schema, the `logs` schema and the server."
         "Send them apart.";
     KV_OUTCOME_UNKNOWN 13027 b"HY000" Backend "The key-value store failed amid a write, which may have been made, wholly or in part."
         "Read the rows before you repeat a statement that must not run twice.";
+    LOGS_UNAVAILABLE 13028 b"HY000" Backend "The logstores are closed, their disk is full, or their storage failed. No answer was given, and no row stored."
+        "Retry shortly, or ask the DBA.";
+    LOG_QUEUE 13029 b"HY000" Quota "The tenant runs `max_log_queries`, and this one waited `max_log_wait`, or `max_log_queued` already wait."
+        "Retry later.";
+    LOG_MEMORY 13030 b"HY001" Quota "A log query needs more than is left of `max_log_memory` or `logstores.query_memory`."
+        "Narrow its time range, group by less, or use the approximate aggregates.";
+    LOG_INCOMPLETE 13031 b"HY000" Quota "A log query reached `max_log_time` or `max_log_scan_bytes`. With `partial_results` on, this is a warning."
+        "Run it again: it goes on where it stopped.";
+    LOG_OVERLOAD 13032 b"HY000" Quota "Log rows come faster than `log_bytes_per_second`, or than they can be indexed. None of these were stored."
+        "Send them again shortly.";
+    LOG_QUOTA 13033 b"HY000" Quota "The tenant's logstores hold `max_log_bytes`." "Shorten a TTL, drop a logstore, or ask the DBA.";
+    LOG_OUTCOME_UNKNOWN 13034 b"HY000" Backend "The disk failed amid a write of log rows, which may or may not be stored."
+        "Send them again, if a double row does less harm than a lost one.";
+    LOGS_DISABLED 13035 b"42000" Quota "The tenant has `logs_enabled` off, and sent logs or a log query over HTTP." "Ask the DBA.";
     BACKEND_FAILED 13044 b"08S01" Backend "The connection to the server broke, or the server refused the gateway."
         "Reconnect. A write may or may not have been carried out; the gateway never repeats one.";
     BACKEND_TIMEOUT 13045 b"08S01" Backend "The server stopped answering." "As for 13044.";
@@ -160,38 +174,42 @@ codes! {
     ACCESS_DENIED 1045 b"28000" User "The name, password or client address is wrong." "Check the login.";
     UNKNOWN_COMMAND 1047 b"08S01" User "The protocol has no such command." "Check the client.";
     NULL_VALUE 1048 b"23000" User "A `kv` column cannot be NULL." "Give it a value.";
-    UNKNOWN_COLUMN 1054 b"42S22" User "The `kv` table has no such column." "See DESCRIBE.";
+    TABLE_EXISTS 1050 b"42S01" User "A logstore of that name exists." "Use IF NOT EXISTS.";
+    AMBIGUOUS 1052 b"23000" User "Two tables of a log query have a column of that name." "Put the table's name in front.";
+    UNKNOWN_COLUMN 1054 b"42S22" User "The `kv` table or the logstore has no such column." "See DESCRIBE.";
+    UNGROUPED 1055 b"42000" User "A log query has a column outside its GROUP BY, or an aggregate where none may stand." "See the message.";
     INDEX_EXISTS 1061 b"42000" User "`kv.items` has an index of that name, or on that path." "See SHOW INDEX.";
     DUPLICATE 1062 b"23000" User "The `kv` key exists. Earlier rows of the statement stay written."
         "Use REPLACE or INSERT IGNORE; or ON DUPLICATE KEY UPDATE, unless the key holds another kind of value.";
-    SYNTAX 1064 b"42000" User "A statement for the `kv` schema cannot be parsed." "See the message.";
+    SYNTAX 1064 b"42000" User "A statement for the `kv` or `logs` schema cannot be parsed." "See the message.";
     NO_SUCH_INDEX 1091 b"42000" User "`kv.items` has no index of that name." "See SHOW INDEX.";
     NO_SUCH_CONNECTION 1094 b"HY000" User "KILL names no connection of this login." "See SHOW PROCESSLIST.";
     COLUMN_TWICE 1110 b"42000" User "An INSERT names a `kv` column twice." "Name it once.";
-    READ_ONLY_LOGIN 1142 b"42000" User "A read-only login tried to change the key-value store or the cache." "Use another login.";
+    READ_ONLY_LOGIN 1142 b"42000" User "A read-only login tried to change the key-value store, the cache or a logstore." "Use another login.";
     PASSWORD_NOT_SET 1133 b"28000" User "A new password is empty, too long, meant for another login, or could not be stored."
         "See the message.";
-    VALUE_COUNT 1136 b"21S01" User "A row for a `kv` table has more or fewer values than columns." "See the message.";
-    UNKNOWN_TABLE 1146 b"42S02" User "The `kv` schema has no such table." "See SHOW TABLES FROM kv.";
+    VALUE_COUNT 1136 b"21S01" User "A row in `kv` or log SQL has more or fewer values than columns." "See the message.";
+    UNKNOWN_TABLE 1146 b"42S02" User "The `kv` or `logs` schema has no such table." "See SHOW TABLES.";
     PACKET_TOO_LARGE 1153 b"08S01" User "A command is longer than `mysql.max_packet` or the server's `max_allowed_packet`."
         "Send less at once.";
     OUT_OF_ORDER 1156 b"08S01" User "A packet has the wrong sequence number." "Check the client.";
     CONTENDED 1205 b"HY000" User "Others changed a `kv` row each of the 1,000 times that the statement tried to." "Retry.";
-    WRONG_ARGUMENT 1210 b"HY000" User "A function, LIMIT or JSON path in `kv` SQL has an unfit argument." "See the message.";
+    WRONG_ARGUMENT 1210 b"HY000" User "A function, LIMIT, JSON path, search or option in `kv` or log SQL has an unfit argument." "See the message.";
     NOT_SUPPORTED 1235 b"42000" User "The gateway does not carry this out, such as replication, shutdown or a join of `kv` tables."
         "Connect to the server directly, or write it as the message shows.";
-    SEVERAL_ROWS 1242 b"21000" User "A subquery in `kv` SQL gives more than one row." "Narrow it.";
+    SEVERAL_ROWS 1242 b"21000" User "A subquery in `kv` or log SQL gives more than one row." "Narrow it.";
     UNKNOWN_STATEMENT 1243 b"HY000" User "No prepared statement has this id." "Prepare it again.";
     OUT_OF_RANGE 1264 b"22003" User "A number does not fit its `kv` column." "See the message.";
     NOT_A_NUMBER 1292 b"22007" User "Arithmetic in `kv` SQL met a text that is no number." "Filter such rows out.";
-    INTERRUPTED 1317 b"70100" User "KILL QUERY ended the statement's wait, or its work on the `kv` schema." "None.";
+    UNKNOWN_FUNCTION 1305 b"42000" User "Log SQL has no such function." "See its list of functions.";
+    INTERRUPTED 1317 b"70100" User "KILL QUERY ended the statement's wait, or its work on the `kv` or `logs` schema." "None.";
     MISSING_VALUE 1364 b"HY000" User "An INSERT leaves out a `kv` column that has no default." "Give it a value.";
-    WRONG_VALUE 1366 b"22007" User "A value is not of the kind that its `kv` column holds." "See the message.";
-    TOO_LONG 1406 b"22001" User "A key, value or command is over a limit of the key-value store." "See the message.";
+    WRONG_VALUE 1366 b"22007" User "A value is not of the kind that its `kv` or log column holds, or a log row is past its TTL." "See the message.";
+    TOO_LONG 1406 b"22001" User "A key, value or command is over a limit of the key-value store or of logstores." "See the message.";
     NO_CURSOR 1421 b"HY000" User "The prepared statement has no open cursor." "Execute it first.";
     TOO_MANY_STATEMENTS 1461 b"42000" User "The connection has 16,382 prepared statements, or the tenant 1,000 open cursors and SQL-level ones." "Close unused ones.";
-    OVERFLOW 1690 b"22003" User "A sum in `kv` SQL does not fit in 64 bits. The row is unchanged." "None.";
-    READ_ONLY 1792 b"25006" User "A `kv` write came inside a READ ONLY transaction." "End the transaction first.";
+    OVERFLOW 1690 b"22003" User "A number in `kv` or log SQL does not fit its type. Nothing was changed." "None.";
+    READ_ONLY 1792 b"25006" User "A `kv` or log write came inside a READ ONLY transaction." "End the transaction first.";
     MALFORMED_PACKET 1835 b"HY000" User "A command is cut short or inconsistent." "Check the client.";
     TLS_REQUIRED 3159 b"HY000" User "The tenant has `require_tls`, and the connection is in plain text. It is closed."
         "Connect with TLS, or through the Unix socket.";

@@ -19,6 +19,7 @@ use crate::admission::catalog::Catalogs;
 use crate::admission::share::{Class, Share};
 use crate::backend::{ADMIN_CONNECTIONS, Backend};
 use crate::door::{Door, Protocol};
+use crate::logs::Logstores;
 use crate::metrics::Metrics;
 use crate::monitor;
 use crate::mysql::client::{Client, Signal};
@@ -56,6 +57,7 @@ pub struct Gateway {
     bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     relay: Handle,
     pub(crate) kv: Arc<Store>,
+    pub(crate) logs: Arc<Logstores>,
     pub(crate) caches: Arc<CachePool>,
     /// Serves Redis and memcached clients, beside the store's own tasks.
     pub(crate) kv_runtime: Handle,
@@ -82,8 +84,21 @@ pub struct Usage {
     pub kv_bytes: Option<u64>,
     /// Counted against `max_kv_records`.
     pub kv_records: Option<u64>,
+    /// `None` while the logstores are not open.
+    pub logs: Option<LogUsage>,
     /// Clients that keep a backend connection to themselves, by reason.
     pub pinned: BTreeMap<String, u32>,
+}
+
+#[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+pub struct LogUsage {
+    /// Counted against `max_log_bytes`.
+    pub bytes: u64,
+    /// Log queries.
+    pub running: u32,
+    pub queued: u32,
+    /// Counted against `max_log_memory`.
+    pub memory: u64,
 }
 
 fn cores() -> usize {
@@ -116,7 +131,7 @@ impl Gateway {
         address: BackendAddress,
         admin: Account,
         config: &Config,
-        kv_directory: PathBuf,
+        [kv_directory, logs_directory]: [PathBuf; 2],
         bans: mpsc::UnboundedSender<(TenantId, Ban)>,
     ) -> anyhow::Result<Arc<Self>> {
         let backend = Arc::new(Backend::connect(address, admin, &config.backend).await?);
@@ -138,6 +153,7 @@ impl Gateway {
             bans,
             relay: start_runtime("relay", config.mysql.threads, cores() + 4)?,
             kv: Store::new(kv_directory, &config.kv, kv_runtime.clone()),
+            logs: Logstores::new(logs_directory, &config.logstores, cores())?,
             caches: CachePool::new(config.memcached.memory.as_u64()),
             kv_runtime,
             acceptors: Default::default(),
@@ -222,8 +238,9 @@ impl Gateway {
         if let Some(budget) = self.budgets.get(&tenant) {
             return self.usage_of(&budget);
         }
-        let kv = self.directory.load().tenants.get(&tenant).map(|tenant| self.kv.tenant(tenant.kv_id));
-        kv.map(|kv| self.kv_usage(&kv)).unwrap_or_default()
+        let id = self.directory.load().tenants.get(&tenant).map(|tenant| tenant.store_id);
+        id.map(|id| Usage { logs: self.logs.usage(id), ..self.kv_usage(&self.kv.tenant(id)) })
+            .unwrap_or_default()
     }
 
     /// Returns whether the tenant was throttled in place of a ban.
@@ -243,6 +260,7 @@ impl Gateway {
                 .map(|end| humantime::format_rfc3339_seconds(end).to_string()),
             slow_seconds: slow_time.as_secs_f64(),
             bytes: budget.catalog.last_seen().map(|catalog| catalog.bytes),
+            logs: self.logs.usage(budget.tenant().store_id),
             ..self.kv_usage(&budget.kv)
         };
         for client in budget.clients.lock().values() {
@@ -275,6 +293,7 @@ impl Gateway {
             .map(|budget| (budget.metrics.label.clone(), self.usage_of(&budget)));
         self.metrics.render(self.backend.is_up(), self.pool.usage(), &self.share, tenants)
             + &self.door_metrics()
+            + &self.logs.metrics()
     }
 
     pub(crate) fn directory(&self) -> Arc<Directory> {
@@ -337,7 +356,7 @@ impl Gateway {
         let create = || {
             let tenant = self.directory.load().tenants.get(&id).ok_or(())?.clone();
             let metrics = self.metrics.of_tenant(&tenant.name);
-            let kv = self.kv.tenant(tenant.kv_id);
+            let kv = self.kv.tenant(tenant.store_id);
             let cache = self.caches.cache(tenant.limits.cache_bytes.as_u64());
             Ok::<_, ()>(Arc::new(Budget::new(
                 tenant,

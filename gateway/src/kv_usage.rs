@@ -28,8 +28,9 @@ impl Gateway {
 
     /// Gives every tenant that has data a budget, and so its metrics, even if it has not logged in.
     pub(crate) fn budget_kv_tenants(&self) {
-        let stored: HashSet<u64> = self.kv.tenants().into_iter().collect();
-        for tenant in self.directory().tenants.values().filter(|tenant| stored.contains(&tenant.kv_id)) {
+        let stored: HashSet<u64> =
+            self.kv.tenants().into_iter().chain(self.logs.tenants().unwrap_or_default()).collect();
+        for tenant in self.directory().tenants.values().filter(|tenant| stored.contains(&tenant.store_id)) {
             self.budget(tenant.id);
         }
     }

@@ -7,7 +7,11 @@
 //! In the data plane, `mysql` serves each client, `admission` decides whether and when a statement runs,
 //! `pool` lends it a connection of the `backend`, `sql` says what it does to the SQL session, and
 //! `protocol` reads and writes the packets. `statistics`, `history` and `bypass` keep the answers to a DBA's
-//! questions. `door` lets in the clients of `redis` and `memcached`.
+//! questions. `door` lets in the clients of `redis` and `memcached`. `route` tells which statements are for
+//! `kv_sql` or `logs`.
+
+// Without the logstores, what only they call stays unused.
+#![cfg_attr(not(feature = "logs"), allow(dead_code))]
 
 mod admission;
 mod backend;
@@ -23,6 +27,8 @@ pub mod http;
 mod kv_sql;
 mod kv_transfer;
 mod kv_usage;
+#[cfg_attr(not(feature = "logs"), path = "logs/absent.rs")]
+mod logs;
 mod memcached;
 mod metrics;
 mod monitor;

@@ -50,6 +50,8 @@ pub struct Metrics {
     incidents: IntCounterVec,
     commands: IntCounterVec,
     displaced: IntCounterVec,
+    log_rows: IntCounterVec,
+    rejected_log_rows: IntCounterVec,
     pub logins: IntCounter,
     login_failures: IntCounterVec,
     pub latency: Histogram,
@@ -69,6 +71,8 @@ pub struct TenantMetrics {
     pub bans: IntCounter,
     pub commands: [IntCounter; Protocol::ALL.len()],
     pub displaced: IntCounter,
+    pub log_rows: IntCounter,
+    pub rejected_log_rows: IntCounter,
 }
 
 pub fn options(name: &str, help: &str) -> Opts {
@@ -114,6 +118,12 @@ impl Default for Metrics {
             observed: counter("observed_total", "Refusals that a layer only observed.", &["tenant", "code"]),
             incidents: counter("incidents_total", "Events recorded in the history.", &["tenant", "kind"]),
             commands: counter("kv_commands_total", "Redis and memcached commands.", &["tenant", "protocol"]),
+            log_rows: counter("log_rows_total", "Rows stored in logstores.", &["tenant"]),
+            rejected_log_rows: counter(
+                "log_rejected_rows_total",
+                "Rows for logstores that were rejected.",
+                &["tenant"],
+            ),
             displaced: counter(
                 "kv_displaced_total",
                 "Connections closed to make room at a full memcached port.",
@@ -155,6 +165,8 @@ impl Metrics {
             commands: Protocol::ALL
                 .map(|protocol| self.commands.with_label_values(&[label, protocol.name()])),
             displaced: self.displaced.with_label_values(&[label]),
+            log_rows: self.log_rows.with_label_values(&[label]),
+            rejected_log_rows: self.rejected_log_rows.with_label_values(&[label]),
         }
     }
 
@@ -163,9 +175,16 @@ impl Metrics {
         if !self.labelled.lock().remove(name) {
             return;
         }
-        for counter in
-            [&self.statements, &self.slow_statements, &self.jobs, &self.probes, &self.bans, &self.displaced]
-        {
+        for counter in [
+            &self.statements,
+            &self.slow_statements,
+            &self.jobs,
+            &self.probes,
+            &self.bans,
+            &self.displaced,
+            &self.log_rows,
+            &self.rejected_log_rows,
+        ] {
             let _ = counter.remove_label_values(&[name]);
         }
         let _ = self.work.remove_label_values(&[name]);
@@ -229,14 +248,17 @@ impl Metrics {
             gauge("stored_bytes", "Data and index bytes, as last measured.", &["tenant"]),
             gauge("kv_bytes", "Bytes in the key-value store.", &["tenant"]),
             gauge("kv_records", "Keys, hash fields and board members in the key-value store.", &["tenant"]),
+            gauge("log_bytes", "Bytes in the segments of logstores.", &["tenant"]),
         ];
         let mut pinned = BTreeMap::<String, u32>::new();
         for (label, usage) in tenants {
             let [clients, backends, queued] =
                 [usage.client_connections, usage.backend_connections, usage.queued].map(f64::from);
-            let [bytes, kv_bytes, kv_records] =
-                [usage.bytes, usage.kv_bytes, usage.kv_records].map(|size| size.unwrap_or(0) as f64);
-            let values = [clients, backends, queued, usage.time_sum_seconds, bytes, kv_bytes, kv_records];
+            let [bytes, kv_bytes, kv_records, log_bytes] =
+                [usage.bytes, usage.kv_bytes, usage.kv_records, usage.logs.map(|logs| logs.bytes)]
+                    .map(|size| size.unwrap_or(0) as f64);
+            let values =
+                [clients, backends, queued, usage.time_sum_seconds, bytes, kv_bytes, kv_records, log_bytes];
             by_tenant
                 .iter()
                 .zip(values)

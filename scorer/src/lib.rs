@@ -23,7 +23,7 @@ mod split;
 mod template;
 mod verdict;
 
-pub use analysis::{Analysis, Growth};
+pub use analysis::{Analysis, Growth, parse_query};
 pub use catalog::{Column, Index, Table, TableName};
 pub use explain::{explain_statement, lacks_semijoins, reading_part};
 pub use kind::Kind;

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use arrow_array::RecordBatch;
-use arrow_array::cast::AsArray;
+use arrow::array::AsArray;
+use arrow::array::RecordBatch;
 use hashbrown::HashTable;
 use roaring::RoaringBitmap;
 use zstd::bulk::Compressor;
 
-use super::{Block, Directory, Posting, cut};
+use super::{Block, Directory, ESCAPED, Posting, cut};
 use crate::Error;
 use crate::rows::folded;
-use crate::search::for_each_word;
+use crate::search::{for_each_word, may_have_escapes};
 
 const BLOCK_WORDS: usize = 512;
 const FEW_ROWS: usize = 32;
@@ -130,7 +130,11 @@ impl IndexBuilder {
             let Some(texts) = array.as_string_opt::<i32>() else { continue };
             let words = self.fields.entry(folded(field.name()).into()).or_default();
             for (row, text) in (self.rows..).zip(texts) {
-                for_each_word(text.unwrap_or_default(), &mut scratch, |word| words.note(cut(word), row));
+                let text = text.unwrap_or_default();
+                for_each_word(text, &mut scratch, |word| words.note(cut(word), row));
+                if may_have_escapes(text) {
+                    words.note(ESCAPED, row);
+                }
             }
         }
         self.rows += batch.num_rows() as u32;

@@ -1,51 +1,76 @@
-//! What an index knows of a search.
+//! Which rows an index knows for a word.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use roaring::RoaringBitmap;
 
-use super::{Block, Directory, Posting, WORD_BYTES, cut};
+use super::{Block, Directory, ESCAPED, Posting, WORD_BYTES, cut};
+use crate::Error;
 use crate::rows::folded;
-use crate::search::{Pattern, Search, Test};
-use crate::segment::Object;
-use crate::{Error, Fields, Kind};
+use crate::search::Pattern;
+use crate::segment::{Object, Segment, Storage};
+
+/// A hint that leaves more than one row in so many costs more than it saves.
+const SELECTIVE: u64 = 8;
 
 pub struct Index {
     object: Object,
     directory: Directory,
-    rows: u32,
 }
 
-/// The rows that a search finds are between the two.
-#[derive(Default)]
+pub struct Lookup<'a> {
+    index: &'a Index,
+    segment: &'a Segment,
+    storage: &'a Storage,
+}
+
+/// A part of an index, in the cache.
+#[derive(Clone)]
+pub enum Unpacked {
+    Block(Arc<Block>),
+    Rows(Arc<RoaringBitmap>),
+}
+
+/// The rows that match, and those that may.
 pub struct Hits {
-    pub sure: RoaringBitmap,
-    pub possible: RoaringBitmap,
+    pub sure: Arc<RoaringBitmap>,
+    pub doubtful: Arc<RoaringBitmap>,
+}
+
+/// Bitmaps to be joined. A lone one is not copied.
+#[derive(Default)]
+struct Union {
+    few: Vec<u32>,
+    many: Vec<Arc<RoaringBitmap>>,
+}
+
+impl Union {
+    fn finish(mut self) -> Arc<RoaringBitmap> {
+        if self.few.is_empty() && self.many.len() == 1 {
+            return self.many.remove(0);
+        }
+        self.few.sort_unstable();
+        let few: RoaringBitmap = self.few.into_iter().collect();
+        self.many.iter().fold(few, |all, rows| all | &**rows).into()
+    }
 }
 
 impl Hits {
-    fn and(self, other: Self) -> Self {
-        Self { sure: self.sure & other.sure, possible: self.possible & other.possible }
-    }
-
-    fn or(self, other: Self) -> Self {
-        Self { sure: self.sure | other.sure, possible: self.possible | other.possible }
-    }
-
-    fn unsure(possible: RoaringBitmap) -> Self {
-        Self { sure: RoaringBitmap::new(), possible }
+    fn possible(self) -> Arc<RoaringBitmap> {
+        if self.doubtful.is_empty() { self.sure } else { (&*self.sure | &*self.doubtful).into() }
     }
 }
 
 async fn unpack(object: &Object, place: Range<u64>) -> Result<Vec<u8>, Error> {
-    // A cache hit never waits, and a wildcard can meet thousands.
-    tokio::task::consume_budget().await;
-    Ok(zstd::decode_all(&*object.read(place).await?)?)
+    let packed = object.read(place).await?;
+    let size = zstd::zstd_safe::get_frame_content_size(&packed).ok().flatten();
+    Ok(zstd::bulk::decompress(&packed, size.unwrap_or(0) as usize)?)
 }
 
 impl Index {
-    pub async fn open(object: Object, directory: Range<u64>, rows: u32) -> Result<Self, Error> {
-        Ok(Self { directory: postcard::from_bytes(&unpack(&object, directory).await?)?, object, rows })
+    pub async fn open(object: Object, directory: Range<u64>) -> Result<Self, Error> {
+        Ok(Self { directory: postcard::from_bytes(&unpack(&object, directory).await?)?, object })
     }
 
     /// About what it takes in memory.
@@ -53,90 +78,87 @@ impl Index {
         self.directory.values().flatten().map(|entry| size_of_val(entry) + entry.0.len()).sum()
     }
 
-    fn every_row(&self) -> RoaringBitmap {
-        let mut rows = RoaringBitmap::new();
-        rows.insert_range(0..self.rows);
-        rows
+    pub fn lookup<'a>(&'a self, segment: &'a Segment, storage: &'a Storage) -> Lookup<'a> {
+        Lookup { index: self, segment, storage }
+    }
+}
+
+impl Lookup<'_> {
+    pub async fn phrase(&self, field: &str, words: &[Pattern]) -> Result<Hits, Error> {
+        match words {
+            [word] => self.word(field, word).await,
+            _ => Ok(Hits { sure: Arc::default(), doubtful: self.with_all(field, words).await? }),
+        }
     }
 
-    /// `fields` are the segment's.
-    pub async fn hits(&self, search: &Search, fields: &Fields) -> Result<Hits, Error> {
-        let mut hits = Hits::default();
-        match search {
-            Search::All(parts) => {
-                hits = Hits { sure: self.every_row(), possible: self.every_row() };
-                for part in parts {
-                    if !hits.possible.is_empty() {
-                        hits = hits.and(Box::pin(self.hits(part, fields)).await?);
-                    }
-                }
-            }
-            Search::Any(parts) => {
-                for part in parts {
-                    hits = hits.or(Box::pin(self.hits(part, fields)).await?);
-                }
-            }
-            Search::Not(part) => {
-                let Hits { sure, possible } = Box::pin(self.hits(part, fields)).await?;
-                hits = Hits { sure: self.every_row() - possible, possible: self.every_row() - sure };
-            }
-            Search::Test(target, test) => {
-                // A nested value may be spelt otherwise than in the JSON around it, as 1.50 is.
-                let is_whole = target.as_ref().is_none_or(|target| target.path.is_empty());
-                for field in fields.iter().filter(|field| search.reads(field)) {
-                    hits = hits.or(match (test, field.kind) {
-                        (Test::Words(patterns), Kind::Text) if is_whole => {
-                            self.phrase(&field.name, patterns).await?
-                        }
-                        (_, kind) if kind != Kind::Text && test.needs_text() => Hits::default(),
-                        _ => Hits::unsure(self.every_row()),
-                    });
-                }
-            }
-        }
-        Ok(hits)
+    /// The rows whose text, as it is stored, may have all these words. `None` unless they are few.
+    pub async fn candidates(
+        &self,
+        field: &str,
+        words: &[Pattern],
+    ) -> Result<Option<Arc<RoaringBitmap>>, Error> {
+        let escaped = self.word(field, &Pattern::new(ESCAPED)).await?.sure;
+        let rows = Hits { sure: self.with_all(field, words).await?, doubtful: escaped }.possible();
+        Ok((rows.len() * SELECTIVE <= self.segment.rows.into()).then_some(rows))
     }
 
-    async fn phrase(&self, field: &str, patterns: &[Pattern]) -> Result<Hits, Error> {
-        let blocks = self.directory.get(&*folded(field)).map_or(&[][..], Vec::as_slice);
-        if let [pattern] = patterns {
-            return self.word(blocks, pattern).await;
-        }
-        let mut possible = self.every_row();
-        for pattern in patterns {
-            if !possible.is_empty() {
-                possible &= self.word(blocks, pattern).await?.possible;
+    async fn with_all(&self, field: &str, words: &[Pattern]) -> Result<Arc<RoaringBitmap>, Error> {
+        let mut rows = None::<Arc<RoaringBitmap>>;
+        for word in words {
+            if rows.as_ref().is_none_or(|rows| !rows.is_empty()) {
+                let more = self.word(field, word).await?.possible();
+                rows = Some(rows.map_or_else(|| more.clone(), |rows| (&*rows & &*more).into()));
             }
         }
-        Ok(Hits::unsure(possible))
+        Ok(rows.unwrap_or_default())
     }
 
-    async fn word(&self, blocks: &[(String, Range<u64>)], pattern: &Pattern) -> Result<Hits, Error> {
+    async fn part(&self, place: &Range<u64>, is_block: bool) -> Result<Unpacked, Error> {
+        // A cache hit never waits, and a wildcard can meet thousands.
+        tokio::task::consume_budget().await;
+        let load = Box::pin(async {
+            let bytes = unpack(&self.index.object, place.clone()).await?;
+            Ok(if is_block {
+                let block: Block = postcard::from_bytes(&bytes)?;
+                let size = 2 * bytes.len() + size_of_val(&block.rows[..]);
+                (Unpacked::Block(block.into()), size)
+            } else {
+                (Unpacked::Rows(RoaringBitmap::deserialize_from(&*bytes)?.into()), bytes.len())
+            })
+        });
+        self.storage.index_parts.get_or(&(self.segment.path.clone(), place.start), load).await
+    }
+
+    async fn word(&self, field: &str, pattern: &Pattern) -> Result<Hits, Error> {
+        let blocks = self.index.directory.get(&*folded(field)).map_or(&[][..], Vec::as_slice);
         let start = cut(&pattern.start);
         let is_near = |word: &str| if pattern.is_plain() { word == start } else { word.starts_with(start) };
         let first = blocks.partition_point(|(word, _)| **word <= *start).saturating_sub(1);
         let end = blocks.partition_point(|(word, _)| **word <= *start || is_near(word));
-        let (mut sure, mut doubtful) = (RoaringBitmap::new(), RoaringBitmap::new());
+        let (mut sure, mut doubtful) = (Union::default(), Union::default());
         for (_, place) in &blocks[first..end] {
-            let block: Block = postcard::from_bytes(&unpack(&self.object, place.clone()).await?)?;
-            for (word, posting) in block.words.split(' ').zip(block.rows).filter(|(word, _)| is_near(word)) {
-                let rows = match word.len() {
+            let Unpacked::Block(block) = self.part(place, true).await? else { continue };
+            for (word, posting) in block.words.split(' ').zip(&block.rows) {
+                let union = match word.len() {
+                    _ if !is_near(word) => continue,
                     WORD_BYTES.. => &mut doubtful,
                     _ if pattern.matches(word) => &mut sure,
                     _ => continue,
                 };
                 match posting {
-                    Posting::One(row) => _ = rows.insert(row),
-                    Posting::Few(steps) => rows.extend(steps.into_iter().scan(0, |row, step| {
+                    Posting::One(row) => union.few.push(*row),
+                    Posting::Few(steps) => union.few.extend(steps.iter().scan(0, |row, step| {
                         *row += step;
                         Some(*row)
                     })),
                     Posting::Many(place) => {
-                        *rows |= RoaringBitmap::deserialize_from(&*unpack(&self.object, place).await?)?
+                        if let Unpacked::Rows(rows) = self.part(place, false).await? {
+                            union.many.push(rows);
+                        }
                     }
                 }
             }
         }
-        Ok(Hits { possible: doubtful | &sure, sure })
+        Ok(Hits { sure: sure.finish(), doubtful: doubtful.finish() })
     }
 }

@@ -10,18 +10,21 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub use build::IndexBuilder;
-pub use lookup::Index;
+pub use lookup::{Hits, Index, Lookup, Unpacked};
 use serde::{Deserialize, Serialize};
 
 /// A longer word is cut to this many bytes or just over, and its rows are then looked at.
 const WORD_BYTES: usize = 64;
+
+/// Stands for rows of JSON with escapes, whose words are not those of their text as it is stored.
+const ESCAPED: &str = "";
 
 /// By folded name: the first word and the place of each block.
 type Directory = BTreeMap<String, Vec<(String, Range<u64>)>>;
 
 /// Words and rows lie apart, which compresses better.
 #[derive(Default, Serialize, Deserialize)]
-struct Block {
+pub struct Block {
     /// Each ends with a space.
     words: String,
     rows: Vec<Posting>,

@@ -1,12 +1,10 @@
-//! CSV with a header. A cell is a number only if that keeps its spelling, so `007` and `1.10` stay text.
+//! CSV with a header. A cell is a number only if that keeps its spelling, so `007` and `1.10` stay as they are.
 
 use std::borrow::Cow;
 
 use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
 
-use super::stamp::with_time;
-use super::{Line, Values};
-use crate::{Error, Value, limits, time};
+use crate::{Error, Value, Values, limits, time};
 
 /// Of those that fit the start of a file equally well, the last is taken.
 const SEPARATORS: [u8; 4] = *b"|,;\t";
@@ -60,15 +58,6 @@ fn is_filled(cell: &&&str) -> bool {
     !cell.trim_ascii().is_empty()
 }
 
-fn value(cell: &str) -> Value<'_> {
-    match cell {
-        "true" | "false" => Value::Boolean(cell == "true"),
-        _ => {
-            Value::of_number(cell).filter(|number| number.text() == cell).unwrap_or(Value::Text(cell.into()))
-        }
-    }
-}
-
 impl Csv {
     /// The separator is the one that gives the most records of `start` the same number of cells.
     pub fn new(start: &str) -> Self {
@@ -97,7 +86,7 @@ impl Csv {
     }
 
     /// The outer error ends the file. A title is rejected like a bad row.
-    pub fn parse(&mut self, line: &str) -> Result<Result<Option<Line<'_>>, Error>, Error> {
+    pub fn parse(&mut self, line: &str) -> Result<Result<Option<Values<'_>>, Error>, Error> {
         if self.is_in_quotes() && self.splitter.used.0 > limits::LINE_BYTES {
             return Err(Error::Invalid("a quote is not closed".into()));
         }
@@ -106,9 +95,7 @@ impl Csv {
             return Ok(Ok(None));
         };
         if !self.names.is_empty() {
-            return Ok(row(&self.names, &cells, self.is_padded)
-                .and_then(|values| with_time(values, true))
-                .map(Some));
+            return Ok(row(&self.names, &cells, self.is_padded).map(Some));
         }
         if self.has_columns && cells.iter().filter(is_filled).count() == 1 {
             return Ok(Err(Error::Invalid("it stands before the header, so it is taken for a title".into())));
@@ -134,5 +121,5 @@ fn row<'a>(names: &'a [String], cells: &[&'a str], is_padded: bool) -> Result<Va
     }
     let cells = cells.iter().map(|cell| if is_padded { cell.trim_ascii() } else { cell });
     let values = names[..named].iter().zip(cells).filter(|(_, cell)| !cell.is_empty());
-    Ok(values.map(|(name, cell)| (Cow::from(name), value(cell))).collect())
+    Ok(values.map(|(name, cell)| (Cow::from(name), Value::of_cell(cell))).collect())
 }

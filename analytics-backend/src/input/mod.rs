@@ -5,13 +5,13 @@ mod csv;
 mod json;
 mod stamp;
 
-use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Read};
 
 use csv::Csv;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+pub use json::members;
 
-use crate::{Error, Rows, RowsBuilder, Time, Value, limits};
+use crate::{Error, Rows, RowsBuilder, Time, Value, Values, limits, time};
 
 /// A piece ends after so many lines, even if none of them made a row.
 const PIECE_LINES: usize = 16 << 10;
@@ -28,8 +28,6 @@ pub enum Format {
     /// Each line becomes the field `message`.
     Text,
 }
-
-type Values<'a> = Vec<(Cow<'a, str>, Value<'a>)>;
 
 /// What one line holds.
 struct Line<'a> {
@@ -59,7 +57,6 @@ pub struct Reader<'a> {
     /// Made from the start of the input.
     csv: Option<Csv>,
     builder: RowsBuilder,
-    clock: Box<dyn Fn() -> Time + Send + 'a>,
     lines: u64,
     /// Where the last record began. One of CSV can span lines.
     first_line: u64,
@@ -67,25 +64,11 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(
-        input: impl Read + Send + 'a,
-        format: Format,
-        builder: RowsBuilder,
-        clock: impl Fn() -> Time + Send + 'a,
-    ) -> Self {
+    pub(crate) fn new(input: impl Read + Send + 'a, format: Format, builder: RowsBuilder) -> Self {
         // Bytes that are not UTF-8 pass as they are, so that their line is rejected and not altered.
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
         let input = Box::new(BufReader::with_capacity(BUFFER_BYTES, text));
-        Self {
-            input,
-            format,
-            csv: None,
-            builder,
-            clock: Box::new(clock),
-            lines: 0,
-            first_line: 0,
-            has_ended: false,
-        }
+        Self { input, format, csv: None, builder, lines: 0, first_line: 0, has_ended: false }
     }
 
     fn read_piece(&mut self) -> io::Result<Piece> {
@@ -96,15 +79,14 @@ impl<'a> Reader<'a> {
             self.csv = Some(Csv::new(&String::from_utf8_lossy(&start)));
             self.input = Box::new(io::Cursor::new(start).chain(rest));
         }
-        let (mut line, mut rejected, mut stamped) = (Vec::new(), Vec::new(), 0);
+        let (mut line, mut rejected) = (Vec::new(), Vec::new());
         for _ in 0..PIECE_LINES {
             self.has_ended = !self.read_line(&mut line)?;
             if self.has_ended {
                 break;
             }
-            match self.take_line(&line).map_err(|error| self.failure(error))? {
-                Ok(is_stamped) => stamped += u64::from(is_stamped),
-                Err(reason) => rejected.push(Rejection { line: self.first_line, reason }),
+            if let Err(reason) = self.take_line(&line).map_err(|error| self.failure(error))? {
+                rejected.push(Rejection { line: self.first_line, reason });
             }
             if self.builder.is_full() {
                 break;
@@ -114,7 +96,11 @@ impl<'a> Reader<'a> {
             let reason = Error::Invalid("a quote is not closed, so no line from here on is stored".into());
             rejected.push(Rejection { line: self.first_line, reason });
         }
-        Ok(Piece { rows: self.builder.finish(), rejected, stamped })
+        Ok(Piece {
+            rows: self.builder.finish(),
+            rejected,
+            stamped: std::mem::take(&mut self.builder.stamped),
+        })
     }
 
     fn is_in_quotes(&self) -> bool {
@@ -141,8 +127,8 @@ impl<'a> Reader<'a> {
         Ok(true)
     }
 
-    /// Tells whether it made a row that had no time. The outer error ends the input.
-    fn take_line(&mut self, line: &[u8]) -> Result<Result<bool, Error>, Error> {
+    /// The outer error ends the input.
+    fn take_line(&mut self, line: &[u8]) -> Result<Result<(), Error>, Error> {
         let text = limits::check("the length of the line", line.len(), limits::LINE_BYTES)
             .and_then(|()| str::from_utf8(line).map_err(|_| Error::Invalid("it is not UTF-8".into())));
         let text = match text {
@@ -152,17 +138,35 @@ impl<'a> Reader<'a> {
             Err(error) if self.csv.as_ref().is_some_and(|csv| csv.depends_on(line)) => return Err(error),
             Err(error) => return Ok(Err(error)),
         };
-        let parsed = match (&mut self.csv, self.format) {
-            (Some(csv), _) => csv.parse(text)?,
-            _ if text.trim_ascii().is_empty() => Ok(None),
-            (_, Format::Ndjson) => json::parse(text).map(Some),
-            (_, Format::Apache) => apache::parse(text.trim_ascii()).map(Some),
-            _ => Ok(Some(Line { time: None, values: vec![("message".into(), Value::Text(text.into()))] })),
-        };
-        Ok(parsed.and_then(|line| {
-            let Some(Line { time, values }) = line else { return Ok(false) };
-            self.builder.push(time.unwrap_or_else(&self.clock), &values).map(|()| time.is_none())
-        }))
+        let builder = &mut self.builder;
+        Ok(match (&mut self.csv, self.format) {
+            (Some(csv), _) => csv
+                .parse(text)?
+                .and_then(|row| row.map_or(Ok(()), |values| builder.push_dated(values, true, &time::parse))),
+            _ if text.trim_ascii().is_empty() => Ok(()),
+            (_, Format::Ndjson) => builder.push_json(text),
+            (_, Format::Apache) => apache::parse(text.trim_ascii())
+                .and_then(|mut line| builder.push(line.time, &mut line.values)),
+            _ => builder.push(None, &mut [("message".into(), Value::Text(text.into()))]),
+        })
+    }
+}
+
+impl RowsBuilder {
+    /// Adds a JSON object as a row.
+    pub fn push_json(&mut self, text: &str) -> Result<(), Error> {
+        self.push_dated(json::parse(text)?, false, &time::parse)
+    }
+
+    /// Takes the row's time from among its values, by `read`.
+    pub(crate) fn push_dated(
+        &mut self,
+        values: Values<'_>,
+        is_strict: bool,
+        read: &dyn Fn(&str) -> Option<Time>,
+    ) -> Result<(), Error> {
+        let mut line = stamp::with_time(values, is_strict, self.time_name.as_deref(), read)?;
+        self.push(line.time, &mut line.values)
     }
 }
 

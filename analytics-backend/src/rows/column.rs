@@ -1,12 +1,13 @@
 //! Builds, reads and widens Arrow columns.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use arrow_array::builder::{ArrayBuilder, BooleanBuilder, Float64Builder, Int64Builder, StringBuilder};
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type, TimestampNanosecondType};
-use arrow_array::{Array, ArrayRef, RecordBatch, new_null_array};
-use arrow_schema::{DataType, SchemaRef};
+use arrow::array::AsArray;
+use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
+use arrow::array::{ArrayBuilder, BooleanBuilder, Float64Builder, Int64Builder, StringBuilder};
+use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{Float64Type, Int64Type, TimestampNanosecondType};
 
 use super::{Fields, Kind, Rows, Value, folded};
 use crate::{Error, Time};
@@ -87,6 +88,7 @@ pub fn value_at(array: &dyn Array, row: usize) -> Option<Value<'_>> {
         DataType::Boolean => Value::Boolean(array.as_boolean().value(row)),
         DataType::Int64 => Value::Integer(array.as_primitive::<Int64Type>().value(row)),
         DataType::Float64 => Value::Float(array.as_primitive::<Float64Type>().value(row)),
+        DataType::Utf8View => Value::Text(array.as_string_view().value(row).into()),
         _ => Value::Text(array.as_string::<i32>().value(row).into()),
     })
 }
@@ -101,13 +103,24 @@ pub fn column<'a>(batch: &'a RecordBatch, name: &str) -> Option<&'a ArrayRef> {
     fields.position(|field| folded(field.name()) == name).map(|position| batch.column(position))
 }
 
+pub fn widened(array: &dyn Array, data_type: &DataType) -> ArrayRef {
+    Column::of(array, data_type).finish(array.len())
+}
+
+/// The first and the last.
+pub fn span(times: &[Time]) -> RangeInclusive<Time> {
+    let (first, last) =
+        times.iter().fold((Time::MAX, Time::MIN), |(first, last), time| (first.min(*time), last.max(*time)));
+    first..=last
+}
+
 /// The columns of `schema`, which are at least as wide as those of `batch`, and NULL where that has none.
 pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, Error> {
     let names = batch.schema_ref().fields().iter().map(|field| folded(field.name()));
     let columns: ahash::AHashMap<_, _> = names.zip(batch.columns()).collect();
     let conformed = schema.fields().iter().map(|field| match columns.get(&folded(field.name())) {
         Some(array) if array.data_type() == field.data_type() => Arc::clone(array),
-        Some(array) => Column::of(array, field.data_type()).finish(batch.num_rows()),
+        Some(array) => widened(array, field.data_type()),
         None => new_null_array(field.data_type(), batch.num_rows()),
     });
     Ok(RecordBatch::try_new(schema.clone(), conformed.collect())?)
@@ -118,5 +131,5 @@ pub fn joined(all: &[&Rows]) -> Result<Rows, Error> {
     all.iter().for_each(|rows| fields.add_all(&rows.fields));
     let schema = fields.schema();
     let batches = all.iter().map(|rows| conform(&rows.batch, &schema)).collect::<Result<Vec<_>, _>>()?;
-    Ok(Rows { batch: arrow_select::concat::concat_batches(&schema, &batches)?, fields })
+    Ok(Rows::new(arrow::compute::concat_batches(&schema, &batches)?, fields.into()))
 }

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use ahash::AHashMap;
-use arrow_schema::{DataType, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Schema, SchemaRef, TimeUnit};
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, TIME};
+use super::{Kind, SECONDS, TIME};
 use crate::{Error, limits};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,8 +39,13 @@ impl Kind {
             Self::Boolean => DataType::Boolean,
             Self::Integer | Self::LongInteger => DataType::Int64,
             Self::Float => DataType::Float64,
-            Self::Text => DataType::Utf8,
+            Self::Text | Self::Mixed => DataType::Utf8,
         }
+    }
+
+    /// As a query has it.
+    pub(crate) fn query_type(self) -> DataType {
+        if self.is_text() { DataType::Utf8View } else { self.data_type() }
     }
 }
 
@@ -82,15 +87,15 @@ impl Fields {
 
     /// With the time in front.
     pub fn schema(&self) -> SchemaRef {
-        let time = arrow_schema::Field::new(TIME, DataType::Timestamp(TimeUnit::Nanosecond, None), false);
+        let time = arrow::datatypes::Field::new(TIME, DataType::Timestamp(TimeUnit::Nanosecond, None), false);
         let others =
-            self.iter().map(|field| arrow_schema::Field::new(&field.name, field.kind.data_type(), true));
+            self.iter().map(|field| arrow::datatypes::Field::new(&field.name, field.kind.data_type(), true));
         Arc::new(Schema::new([time].into_iter().chain(others).collect::<Vec<_>>()))
     }
 }
 
 pub(super) fn check_name(name: &str) -> Result<(), Error> {
-    if matches!(&*folded(name), "" | TIME | "__time__") {
+    if matches!(&*folded(name), "" | TIME | SECONDS) {
         return Err(Error::Invalid("a field's name cannot be empty, `_time` or `__time__`".into()));
     }
     limits::check("the length of a field's name", name.len(), limits::FIELD_NAME_BYTES)

@@ -1,41 +1,14 @@
-//! Which rows a search finds, by looking at them.
+//! Which values pass a test of a search, by looking at them.
 
-use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use arrow_array::{Array, RecordBatch};
-use arrow_buffer::BooleanBuffer;
-use arrow_schema::DataType;
-use serde_json::value::RawValue;
+use arrow::array::Array;
+use arrow::buffer::BooleanBuffer;
 
-use super::{Pattern, Search, Test, for_each_word};
+use super::{Pattern, Test, for_each_word};
 use crate::Value;
-use crate::rows::{column, folded, value_at};
-
-impl Search {
-    /// Those of `rows` that it finds. No other row is looked at.
-    pub(crate) fn among(&self, batch: &RecordBatch, rows: &BooleanBuffer) -> BooleanBuffer {
-        let without = |left: BooleanBuffer, found: BooleanBuffer| &left ^ &found;
-        let missed = match self {
-            Self::All(parts) => {
-                return parts.iter().fold(rows.clone(), |left, part| part.among(batch, &left));
-            }
-            Self::Test(Some(target), test) => {
-                let none = || BooleanBuffer::new_unset(rows.len());
-                return column(batch, &target.field)
-                    .map_or_else(none, |array| test.among(array, &target.path, rows));
-            }
-            Self::Not(part) => part.among(batch, rows),
-            Self::Any(parts) => {
-                parts.iter().fold(rows.clone(), |left, part| without(left.clone(), part.among(batch, &left)))
-            }
-            Self::Test(None, test) => batch.columns()[1..]
-                .iter()
-                .fold(rows.clone(), |left, array| without(left.clone(), test.among(array, "", &left))),
-        };
-        rows ^ &missed
-    }
-}
+use crate::input::members;
+use crate::rows::{folded, value_at};
 
 impl Test {
     /// Whether no number or truth value can pass it.
@@ -43,18 +16,14 @@ impl Test {
         matches!(self, Self::Words(patterns) if patterns.iter().any(|pattern| pattern.needs_text))
     }
 
-    fn among(&self, array: &dyn Array, path: &str, rows: &BooleanBuffer) -> BooleanBuffer {
-        if self.needs_text() && *array.data_type() != DataType::Utf8 {
-            return BooleanBuffer::new_unset(rows.len());
-        }
+    /// A bit for each value.
+    pub(super) fn passed(&self, array: &dyn Array, path: &str) -> BooleanBuffer {
         let mut scratch = Scratch::default();
         let mut passes = |value: Value<'_>| match path {
             "" => self.passes(&value, &mut scratch),
             _ => any_at(&value.text(), path, &mut |value| self.passes(value, &mut scratch)),
         };
-        BooleanBuffer::collect_bool(rows.len(), |row| {
-            rows.value(row) && value_at(array, row).is_some_and(&mut passes)
-        })
+        BooleanBuffer::collect_bool(array.len(), |row| value_at(array, row).is_some_and(&mut passes))
     }
 
     fn passes(&self, value: &Value<'_>, scratch: &mut Scratch) -> bool {
@@ -98,11 +67,12 @@ fn has_phrase(text: &str, patterns: &[Pattern], Scratch { word, begun }: &mut Sc
 }
 
 /// Whether a value at `path` in the object `json` passes. A key may have dots of its own.
-fn any_at(json: &str, path: &str, passes: &mut impl FnMut(&Value<'_>) -> bool) -> bool {
-    let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
-    members.into_iter().any(|(key, member)| match path.strip_prefix(&*folded(&key)) {
-        Some("") => Value::of_json(member.get()).is_ok_and(|value| value.is_some_and(|value| passes(&value))),
-        Some(rest) => rest.strip_prefix('.').is_some_and(|rest| any_at(member.get(), rest, passes)),
-        None => false,
+pub fn any_at(json: &str, path: &str, passes: &mut impl FnMut(&Value<'_>) -> bool) -> bool {
+    members(json).unwrap_or_default().into_iter().any(|(key, member)| {
+        match path.strip_prefix(&*folded(&key)) {
+            Some("") => Value::of_json(member).is_ok_and(|value| value.is_some_and(|value| passes(&value))),
+            Some(rest) => rest.strip_prefix('.').is_some_and(|rest| any_at(member, rest, passes)),
+            None => false,
+        }
     })
 }

@@ -3,14 +3,21 @@
 //! What it finds in rows defines it. An index only narrows down which rows are looked at.
 
 mod filter;
+mod matcher;
 mod parse;
 mod words;
 
 use std::ops::Bound;
+use std::sync::Arc;
 
-pub use words::{Pattern, for_each_word};
+pub use filter::any_at;
+pub use matcher::Matcher;
+pub use words::{Pattern, for_each_word, may_have_escapes};
 
 use crate::{Error, Fields, Value};
+
+const HINT_WORDS: usize = 8;
+const HINT_PREFIX: usize = 4;
 
 #[derive(Debug, Clone)]
 pub enum Search {
@@ -19,7 +26,9 @@ pub enum Search {
     Any(Vec<Search>),
     Not(Box<Search>),
     /// With no target, in any field.
-    Test(Option<Target>, Test),
+    Test(Option<Target>, Arc<Test>),
+    /// At least the rows whose field has all these words, and as few others as is cheap. Never under a `Not`.
+    Hint(String, Vec<Pattern>),
 }
 
 #[derive(Debug, Clone)]
@@ -43,13 +52,15 @@ impl Search {
         parse::parse(text, fields)
     }
 
-    /// Whether the search looks into this field.
-    pub(crate) fn reads(&self, field: &crate::Field) -> bool {
-        match self {
-            Self::All(parts) | Self::Any(parts) => parts.iter().any(|part| part.reads(field)),
-            Self::Not(part) => part.reads(field),
-            Self::Test(target, _) => target.as_ref().is_none_or(|target| target.is(&field.name)),
-        }
+    /// For the rows whose field is `text`, in which `*` stands for any letters or none.
+    pub(crate) fn hint(field: &str, text: &str) -> Option<Self> {
+        let anchored = Pattern::list(text, true).into_iter().filter(|word| !word.start.is_empty());
+        let prefix =
+            |word: Pattern| if word.is_plain() { word } else { Pattern::new(&format!("{}*", word.start)) };
+        // A short prefix has too many words to be worth their look-up.
+        let useful = anchored.filter(|word| word.is_plain() || word.start.len() >= HINT_PREFIX);
+        let words: Vec<_> = useful.take(HINT_WORDS).map(prefix).collect();
+        (!words.is_empty()).then(|| Self::Hint(field.into(), words))
     }
 }
 

@@ -148,7 +148,7 @@ impl<'a> Parser<'a> {
         limits::check("the length of a word from its first wildcard on", longest, limits::WILDCARD_LENGTH)?;
         self.words += patterns.len().max(1);
         limits::check("the number of words in the search", self.words, SEARCH_WORDS)?;
-        Ok(Search::Test(target, test))
+        Ok(Search::Test(target, test.into()))
     }
 
     fn phrase(&mut self) -> Result<String, Error> {

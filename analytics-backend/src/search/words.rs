@@ -1,9 +1,11 @@
 //! Splits text into words, in one way for rows, indexes and searches.
 //!
-//! A word is a run of letters and digits, in lower case. Scripts without spaces have a word for each character, so a
+//! A word is a run of letters and digits, in lower case and without accents. Scripts without spaces have a word for each character, so a
 //! longer search in them is a phrase.
 
 use wildmatch::WildMatch;
+
+use crate::collation::weight;
 
 const WILDCARDS: [char; 2] = ['*', '?'];
 
@@ -20,9 +22,13 @@ pub fn for_each_word(text: &str, scratch: &mut String, visit: impl FnMut(&str)) 
     split(unescaped(text).as_deref().unwrap_or(text), &[], scratch, visit);
 }
 
+pub fn may_have_escapes(text: &str) -> bool {
+    text.starts_with(['{', '[']) && text.contains('\\')
+}
+
 /// Nested JSON with its escapes undone, since they would hide words. Its quotes become spaces.
 fn unescaped(json: &str) -> Option<String> {
-    (json.starts_with(['{', '[']) && json.contains('\\')).then_some(())?;
+    may_have_escapes(json).then_some(())?;
     serde_json::from_str::<serde::de::IgnoredAny>(json).ok()?;
     let (mut string, mut is_escaped) = (String::from('"'), false);
     for letter in json.chars() {
@@ -34,13 +40,17 @@ fn unescaped(json: &str) -> Option<String> {
 
 #[inline]
 fn split(text: &str, also: &[char], word: &mut String, mut visit: impl FnMut(&str)) {
+    if also.is_empty() && text.is_ascii() {
+        return split_ascii(text, word, visit);
+    }
     let mut end = |word: &mut String| {
         if !word.is_empty() {
             visit(word);
             word.clear();
         }
     };
-    for letter in text.chars() {
+    // Texts that SQL takes for equal thus have the same words.
+    for letter in text.chars().map(weight) {
         if letter.is_ascii_alphanumeric() || also.contains(&letter) {
             word.push(letter.to_ascii_lowercase());
         } else if letter.is_ascii() || !letter.is_alphanumeric() {
@@ -50,11 +60,27 @@ fn split(text: &str, also: &[char], word: &mut String, mut visit: impl FnMut(&st
             word.push(letter);
             end(word);
         } else {
-            // Sigma has two lower cases.
-            word.extend(letter.to_lowercase().map(|lower| if lower == 'ς' { 'σ' } else { lower }));
+            word.extend(letter.to_lowercase());
         }
     }
     end(word);
+}
+
+#[inline]
+fn split_ascii(text: &str, lower: &mut String, mut visit: impl FnMut(&str)) {
+    lower.push_str(text);
+    lower.make_ascii_lowercase();
+    lower.push(' ');
+    let mut start = 0;
+    for (at, byte) in lower.bytes().enumerate() {
+        if !(byte.is_ascii_lowercase() || byte.is_ascii_digit()) {
+            if start < at {
+                visit(&lower[start..at]);
+            }
+            start = at + 1;
+        }
+    }
+    lower.clear();
 }
 
 /// One word of a search.
@@ -83,7 +109,7 @@ impl Pattern {
             .collect()
     }
 
-    fn new(word: &str) -> Self {
+    pub(crate) fn new(word: &str) -> Self {
         let start = word.split(WILDCARDS).next().unwrap_or_default().to_owned();
         let wildcards = (start.len() < word.len()).then(|| WildMatch::new(word));
         let mut pattern = Self { start, wildcards, needs_text: false };

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::datatypes::{DataType, FieldRef, Schema};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
@@ -13,7 +14,6 @@ use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
-use roaring::RoaringBitmap;
 
 use super::{Object, Segment};
 use crate::Error;
@@ -26,6 +26,8 @@ const BATCH: (u64, u64) = (8 << 20, 8192);
 pub struct Opened {
     file: RowsFile,
     metadata: ArrowReaderMetadata,
+    /// The same, with text as queries have it.
+    for_queries: ArrowReaderMetadata,
     batch_rows: usize,
     pub index: Index,
 }
@@ -52,17 +54,27 @@ impl AsyncFileReader for RowsFile {
 }
 
 impl Opened {
-    pub(super) async fn new(segment: &Segment, rows: Object, index: Object) -> Result<Self, Error> {
+    pub(super) async fn new(segment: &Segment, [rows, index]: [Object; 2]) -> Result<Self, Error> {
         let mut file = RowsFile { object: rows, bytes: segment.files[0].bytes };
         let metadata =
             ArrowReaderMetadata::try_new(file.get_metadata(None).await?, ArrowReaderOptions::new())?;
+        let with_views = |field: &FieldRef| match field.data_type() {
+            DataType::Utf8 => Arc::new((**field).clone().with_data_type(DataType::Utf8View)),
+            _ => field.clone(),
+        };
+        let schema = Schema::new(metadata.schema().fields().iter().map(with_views).collect::<Vec<_>>());
+        let for_queries = ArrowReaderMetadata::try_new(
+            metadata.metadata().clone(),
+            ArrowReaderOptions::new().with_schema(schema.into()),
+        )?;
         let batch_rows =
             (BATCH.0 * u64::from(segment.rows) / segment.unpacked_bytes.max(1)).clamp(1, BATCH.1) as usize;
         Ok(Self {
             file,
             metadata,
+            for_queries,
             batch_rows,
-            index: Index::open(index, segment.directory.clone(), segment.rows).await?,
+            index: Index::open(index, segment.directory.clone()).await?,
         })
     }
 
@@ -70,25 +82,30 @@ impl Opened {
         self.metadata.metadata().memory_size() + self.index.weight()
     }
 
-    /// The time and the fields at these positions, of `rows` or of all.
-    pub fn read(
+    pub fn read_all(&self) -> Result<BoxStream<'static, Result<RecordBatch, Error>>, Error> {
+        let builder =
+            ParquetRecordBatchStreamBuilder::new_with_metadata(self.file.clone(), self.metadata.clone());
+        Ok(builder.with_batch_size(self.batch_rows).build()?.err_into().boxed())
+    }
+
+    /// Of at least one of a group's `rows`, or of all.
+    pub async fn column(
         &self,
-        fields: impl Iterator<Item = usize>,
-        rows: Option<&RoaringBitmap>,
-    ) -> Result<BoxStream<'static, Result<RecordBatch, Error>>, Error> {
-        let columns = ProjectionMask::roots(
-            self.metadata.parquet_schema(),
-            [0].into_iter().chain(fields.map(|at| at + 1)),
-        );
+        group: usize,
+        column: usize,
+        rows: Option<UInt32Array>,
+    ) -> Result<ArrayRef, Error> {
+        let total = self.metadata.metadata().row_group(group).num_rows() as usize;
         let mut builder =
-            ParquetRecordBatchStreamBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
-                .with_projection(columns)
-                .with_batch_size(self.batch_rows);
+            ParquetRecordBatchStreamBuilder::new_with_metadata(self.file.clone(), self.for_queries.clone())
+                .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]))
+                .with_row_groups(vec![group])
+                .with_batch_size(total);
         if let Some(rows) = rows {
-            let total = self.metadata.metadata().file_metadata().num_rows() as usize;
-            let ranges = rows.iter().map(|row| row as usize..row as usize + 1);
+            let ranges = rows.values().iter().map(|row| *row as usize..*row as usize + 1);
             builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(ranges, total));
         }
-        Ok(builder.build()?.err_into().boxed())
+        let batches: Vec<_> = builder.build()?.try_collect().await?;
+        Ok(arrow::compute::concat(&batches.iter().map(|batch| &**batch.column(0)).collect::<Vec<_>>())?)
     }
 }

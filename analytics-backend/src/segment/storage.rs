@@ -1,128 +1,140 @@
-//! Where segments' files lie, and the caches in front. A path is never used again, so no entry goes stale.
+//! Reads and writes segments' files, and keeps the caches in front. A path is never used again, so no entry goes stale.
 
-use std::fs::File;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use object_store::local::LocalFileSystem;
-use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
-use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 
+use super::disk_cache::DiskCache;
+use super::places::{Place, Places};
 use super::{Checksums, INDEX_FILE, Opened, ROWS_FILE, Segment};
-use crate::Error;
-
-/// What an entry of a cache takes beside its content.
-const ENTRY_BYTES: usize = 256;
-
-type Place = (Arc<Path>, Range<u64>);
+use crate::cache::{Cache, CacheUse};
+use crate::index::Unpacked;
+use crate::scan::Column;
+use crate::{Error, Options};
 
 pub struct Storage {
-    folder: PathBuf,
-    files: Arc<Files>,
-    opened: Cache<String, Arc<Opened>, BySize>,
-}
-
-struct Files {
-    objects: Box<dyn ObjectStore>,
-    recent: Cache<Place, Bytes, BySize>,
+    places: Places,
+    disk: Arc<DiskCache>,
+    opened: Cache<Arc<str>, Arc<Opened>>,
+    /// By segment, and by where the part starts in its index.
+    pub index_parts: Cache<(Arc<str>, u64), Unpacked>,
+    /// By segment, group and column.
+    pub columns: Cache<(Arc<str>, usize, usize), Column>,
 }
 
 /// One file.
 #[derive(Clone)]
 pub struct Object {
-    files: Arc<Files>,
-    path: Arc<Path>,
+    place: Place,
+    disk: Arc<DiskCache>,
     checksums: Checksums,
 }
 
-#[derive(Clone)]
-struct BySize;
-
-impl Weighter<Place, Bytes> for BySize {
-    fn weight(&self, _: &Place, bytes: &Bytes) -> u64 {
-        (ENTRY_BYTES + bytes.len()) as u64
-    }
-}
-
-impl Weighter<String, Arc<Opened>> for BySize {
-    fn weight(&self, _: &String, opened: &Arc<Opened>) -> u64 {
-        (ENTRY_BYTES + opened.weight()) as u64
-    }
-}
-
-fn paths(path: &str) -> [Path; 2] {
-    [ROWS_FILE, INDEX_FILE].map(|ending| format!("{path}.{ending}").into())
-}
-
 impl Storage {
-    /// A quarter of `cache_bytes` is for metadata.
-    pub fn open(folder: PathBuf, cache_bytes: u64) -> Result<Self, Error> {
-        std::fs::create_dir_all(&folder)?;
-        let entries = cache_bytes as usize >> 15;
-        let objects = Box::new(LocalFileSystem::new_with_prefix(&folder)?);
-        let files =
-            Arc::new(Files { objects, recent: Cache::with_weighter(entries, cache_bytes / 4 * 3, BySize) });
-        Ok(Self { folder, files, opened: Cache::with_weighter(entries, cache_bytes / 4, BySize) })
+    pub fn open(folder: &Path, options: &Options) -> Result<Self, Error> {
+        let places = Places::new(folder.join("segments"), options.s3.clone())?;
+        for location in [&options.storage, &options.cold_storage].into_iter().flatten() {
+            places.find(&format!("{location}/x"))?;
+        }
+        Ok(Self {
+            places,
+            disk: DiskCache::open(folder.join("cache"), options.disk_cache_bytes)?.into(),
+            opened: Cache::new("metadata", options.cache_bytes / 16),
+            index_parts: Cache::new("index", options.cache_bytes / 8),
+            columns: Cache::new("data", options.cache_bytes / 16 * 11),
+        })
+    }
+
+    pub fn caches(&self) -> [CacheUse; 4] {
+        [self.opened.usage(), self.index_parts.usage(), self.columns.usage(), self.disk.usage()]
+    }
+
+    fn files(&self, path: &str) -> Result<[Place; 2], Error> {
+        let [rows, index] =
+            [ROWS_FILE, INDEX_FILE].map(|ending| self.places.find(&format!("{path}.{ending}")));
+        Ok([rows?, index?])
+    }
+
+    fn objects(&self, segment: &Segment) -> Result<[Object; 2], Error> {
+        let ([rows, index], [of_rows, of_index]) = (self.files(&segment.path)?, segment.files.clone());
+        let object = |place, checksums| Object { place, disk: self.disk.clone(), checksums };
+        Ok([object(rows, of_rows), object(index, of_index)])
     }
 
     /// Returns once both files are durable.
-    pub async fn put(&self, path: &str, contents: [Vec<u8>; 2]) -> Result<(), Error> {
-        let paths = paths(path);
-        for (path, content) in paths.iter().zip(contents) {
-            self.files.objects.put(path, content.into()).await?;
-        }
-        // object_store syncs no local file.
-        let (folder, [rows, index]) =
-            (self.folder.clone(), paths.map(|path| self.folder.join(path.as_ref())));
-        let sync = move || {
-            let mut all =
-                [&*rows].into_iter().chain(index.ancestors().take_while(|path| path.starts_with(&folder)));
-            all.try_for_each(|path| File::open(path)?.sync_all())
-        };
-        Ok(tokio::task::spawn_blocking(sync).await??)
+    pub async fn put(&self, path: &str, [rows, index]: [Bytes; 2]) -> Result<(), Error> {
+        let [rows_file, index_file] = self.files(path)?;
+        tokio::try_join!(rows_file.put(rows), index_file.put(index)).map(drop)
+    }
+
+    /// Both files whole, past the caches.
+    pub async fn contents(&self, segment: &Segment) -> Result<[Bytes; 2], Error> {
+        let [rows, index] = self.objects(segment)?;
+        Ok([rows.fetch(0..rows.checksums.bytes).await?, index.fetch(0..index.checksums.bytes).await?])
     }
 
     pub async fn delete(&self, path: &str) -> Result<(), Error> {
-        self.opened.remove(path);
-        for path in paths(path) {
-            // A crash during a put leaves object_store's draft, which its own calls do not reach.
-            _ = tokio::fs::remove_file(self.folder.join(format!("{path}#1"))).await;
-            match self.files.objects.delete(&path).await {
-                Err(object_store::Error::NotFound { .. }) => {}
-                outcome => outcome?,
-            }
+        self.opened.forget(&path.into());
+        for file in self.files(path)? {
+            file.delete().await?;
         }
         Ok(())
     }
 
     pub async fn segment(&self, segment: &Segment) -> Result<Arc<Opened>, Error> {
         let open = async {
-            let ([rows, index], [of_rows, of_index]) = (paths(&segment.path), segment.files.clone());
-            let object =
-                |path: Path, checksums| Object { files: self.files.clone(), path: path.into(), checksums };
-            Opened::new(segment, object(rows, of_rows), object(index, of_index)).await.map(Arc::new)
+            let opened = Opened::new(segment, self.objects(segment)?).await?;
+            let bytes = opened.weight();
+            Ok((Arc::new(opened), bytes))
         };
-        self.opened.get_or_insert_async(&segment.path, open).await
+        self.opened.get_or(&segment.path, Box::pin(open)).await
     }
 }
 
 impl Object {
-    pub async fn read(&self, place: Range<u64>) -> Result<Bytes, Error> {
-        let read = async {
-            let blocks = self.checksums.around(&place);
-            let bytes = self.files.objects.get_range(&self.path, blocks.clone()).await?;
-            let wanted =
-                bytes.get((place.start - blocks.start) as usize..(place.end - blocks.start) as usize);
-            let whole = wanted.filter(|_| self.checksums.hold(blocks.start, &bytes));
-            // A copy, since a slice would keep all the blocks in the cache.
-            whole
-                .map(Bytes::copy_from_slice)
-                .ok_or_else(|| Error::storage(format!("{} is damaged", self.path)))
+    /// For whole blocks.
+    async fn fetch(&self, blocks: Range<u64>) -> Result<Bytes, Error> {
+        let bytes = self.place.read(blocks.clone()).await?;
+        if self.holds(&blocks, &bytes) {
+            Ok(bytes)
+        } else {
+            Err(Error::storage(format!("{} is damaged", self.place.name)))
+        }
+    }
+
+    fn holds(&self, blocks: &Range<u64>, bytes: &[u8]) -> bool {
+        bytes.len() as u64 == blocks.end - blocks.start && self.checksums.hold(blocks.start, bytes)
+    }
+
+    pub async fn read(&self, wanted: Range<u64>) -> Result<Bytes, Error> {
+        let blocks = self.checksums.around(&wanted);
+        let bytes = if self.place.is_remote() {
+            self.read_through_disk(&blocks).await?
+        } else {
+            self.fetch(blocks.clone()).await?
         };
-        self.files.recent.get_or_insert_async(&(self.path.clone(), place.clone()), read).await
+        Ok(bytes.slice((wanted.start - blocks.start) as usize..(wanted.end - blocks.start) as usize))
+    }
+
+    async fn read_through_disk(&self, blocks: &Range<u64>) -> Result<Bytes, Error> {
+        let mut all = Vec::new();
+        for page in DiskCache::pages(blocks, self.checksums.bytes) {
+            let (key, wanted) = (
+                (self.place.name.clone(), page.start),
+                blocks.start.max(page.start)..blocks.end.min(page.end),
+            );
+            let within = (wanted.start - page.start) as usize..(wanted.end - page.start) as usize;
+            match self.disk.read(&key, within.clone()).await.filter(|bytes| self.holds(&wanted, bytes)) {
+                Some(bytes) => all.extend(bytes),
+                None => {
+                    let bytes = self.fetch(page).await?;
+                    all.extend_from_slice(&bytes[within]);
+                    self.disk.keep(key, bytes).await;
+                }
+            }
+        }
+        Ok(all.into())
     }
 }

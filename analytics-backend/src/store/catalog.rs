@@ -141,7 +141,7 @@ impl Catalog {
                 Change::Add(id, segment) => query("UPDATE files SET logstore = ?, segment = ? WHERE path = ?")
                     .bind(id as i64)
                     .bind(serde_json::to_string(segment)?)
-                    .bind(&segment.path),
+                    .bind(&*segment.path),
                 Change::Retire(path) => {
                     query("UPDATE files SET logstore = NULL, segment = NULL WHERE path = ? AND logstore IS NOT NULL").bind(path)
                 }

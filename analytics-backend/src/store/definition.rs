@@ -17,6 +17,12 @@ pub struct Definition {
     pub splits: Vec<u64>,
     /// Those declared, and those discovered since.
     pub fields: Fields,
+    /// Those that keep their kind: a value is made to fit, or its row is rejected.
+    pub declared: Fields,
+    /// The name of the column that was declared to hold the time.
+    pub time_name: Option<String>,
+    /// How many fields come before the time.
+    pub time_place: usize,
     /// What had expired under an earlier TTL, and does not come back under a longer one.
     pub expired_before: Option<Time>,
 }
@@ -33,8 +39,12 @@ impl Definition {
         self.fields.check()
     }
 
+    pub fn time_name(&self) -> &str {
+        self.time_name.as_deref().unwrap_or(crate::TIME)
+    }
+
     /// The oldest time that has not expired.
-    pub(super) fn earliest(&self, now: Time) -> Time {
+    pub(crate) fn earliest(&self, now: Time) -> Time {
         let by_ttl = self.ttl.and_then(|ttl| now.checked_sub(ttl.as_nanos().try_into().ok()?));
         by_ttl.max(self.expired_before).unwrap_or(Time::MIN)
     }

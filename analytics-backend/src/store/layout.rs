@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, UInt32Array};
+use arrow::array::{RecordBatch, UInt32Array};
 
 use super::Definition;
 use crate::rows::{column, times, value_at};
@@ -58,21 +58,25 @@ fn is_far_ahead(time: Time, now: Time) -> bool {
 pub fn drafts(definition: &Definition, writes: Vec<(u64, Rows)>, now: Time) -> Result<Vec<Draft>, Error> {
     let (mut open, mut full) = (BTreeMap::<_, Draft>::new(), Vec::new());
     let key = definition.key.as_ref().filter(|_| !definition.splits.is_empty());
-    for (position, Rows { batch, fields }) in writes {
+    for (position, write) in writes {
+        let Rows { batch, fields, .. } = &write;
         let any_shard = definition.shard_of(xxhash_rust::xxh3::xxh3_64(&position.to_le_bytes()));
-        let (keys, mut groups) = (key.map(|key| column(&batch, key)), BTreeMap::<_, Vec<u32>>::new());
-        for (row, time) in times(&batch).iter().enumerate() {
+        let (keys, mut groups) = (key.map(|key| column(batch, key)), BTreeMap::<_, Vec<u32>>::new());
+        let is_whole = keys.is_none() && !is_far_ahead(*write.times.end(), now);
+        for (row, time) in times(batch).iter().enumerate().take(if is_whole { 1 } else { usize::MAX }) {
             let shard = keys
                 .map_or(any_shard, |keys| definition.shard_of_key(keys.and_then(|keys| value_at(keys, row))));
             groups.entry((shard, is_far_ahead(*time, now))).or_default().push(row as u32);
         }
         for (group @ (shard, _), chosen) in groups {
-            let batch = match chosen.len() == batch.num_rows() {
-                true => batch.clone(),
-                false => arrow_select::take::take_record_batch(&batch, &UInt32Array::from(chosen))?,
+            let rows = match is_whole || chosen.len() == batch.num_rows() {
+                true => write.clone(),
+                false => Rows::new(
+                    arrow::compute::take_record_batch(batch, &UInt32Array::from(chosen))?,
+                    fields.clone(),
+                ),
             };
-            let (rows, empty) =
-                (Rows { batch, fields: fields.clone() }, || Draft { shard, ..Draft::default() });
+            let empty = || Draft { shard, ..Draft::default() };
             let draft = open.entry(group).or_insert_with(empty);
             if draft.rows > 0 && !draft.has_room_for(&rows) {
                 full.push(std::mem::replace(draft, empty()));
@@ -90,7 +94,10 @@ pub fn choose_merge(
     now: Time,
 ) -> Option<(usize, Vec<Arc<Segment>>)> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for segment in segments.iter().filter(|segment| segment.unpacked_bytes <= MERGED_BYTES / FAN_IN as u64) {
+    for segment in segments
+        .iter()
+        .filter(|segment| !segment.is_cold && segment.unpacked_bytes <= MERGED_BYTES / FAN_IN as u64)
+    {
         let shard = definition.shard_of(*segment.hashes.start());
         let size = (segment.unpacked_bytes / SMALL_BYTES).checked_ilog(FAN_IN as u64);
         let day =

@@ -2,12 +2,14 @@
 
 use std::io::Read;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
 use super::catalog::{Change, Stored};
 use super::unflushed::{Chunk, Unflushed};
 use super::{Definition, Shared, to_the_end};
+use crate::scan::{Content, Part};
 use crate::segment::Segment;
 use crate::{Error, Fields, Format, Reader, Rows, RowsBuilder, Snapshot, Time};
 
@@ -67,25 +69,16 @@ impl Logstore {
     }
 
     pub fn builder(&self) -> RowsBuilder {
-        let definition = self.definition();
-        let earliest = definition.earliest(self.now());
-        RowsBuilder::new(definition.fields, earliest)
+        RowsBuilder::new(self.definition(), self.shared.options.clock.clone())
     }
 
     pub fn reader<'a>(&self, input: impl Read + Send + 'a, format: Format) -> Reader<'a> {
-        let clock = self.shared.options.clock.clone();
-        Reader::new(input, format, self.builder(), move || clock())
+        Reader::new(input, format, self.builder())
     }
 
     /// Returns once the rows are on the disk, and in every later snapshot.
     pub async fn write(self: &Arc<Self>, rows: Rows) -> Result<(), Error> {
-        if rows.is_empty() {
-            return Ok(());
-        }
-        let charge = self.shared.ledger.charge(self.tenant, &rows, Some(&self.shared.options));
-        let charge = charge.inspect_err(|_| self.shared.filled.notify_one())?;
-        self.state.lock().admit(&rows.fields)?;
-        self.shared.writer.write(self.clone(), rows, charge).await
+        write_all(&[(self.clone(), rows)]).await
     }
 
     /// For rows that the journal holds. Returns whether the logstore is still there.
@@ -106,13 +99,29 @@ impl Logstore {
 
     pub fn snapshot(&self) -> Snapshot {
         let (now, state) = (self.now(), self.state.lock());
+        let stored = state.segments.iter().map(|segment| {
+            let content = Content::Stored(segment.clone(), self.shared.storage.clone());
+            Part { rows: segment.rows, times: segment.times.clone(), content }
+        });
+        let unflushed = state.unflushed.chunks.iter().map(|Chunk { rows, position, .. }| {
+            let content = Content::Unflushed {
+                batch: rows.batch.clone(),
+                fields: rows.fields.clone(),
+                position: *position,
+            };
+            Part { rows: rows.len() as u32, times: rows.times.clone(), content }
+        });
         Snapshot {
             fields: state.fields.clone(),
             earliest: state.definition.earliest(now),
-            segments: state.segments.clone(),
-            unflushed: state.unflushed.chunks.iter().map(|chunk| chunk.rows.batch.clone()).collect(),
-            storage: self.shared.storage.clone(),
+            position: state.unflushed.chunks.last().map_or(state.flushed, |chunk| chunk.position),
+            parts: stored.chain(unflushed).collect(),
         }
+    }
+
+    /// What its segments take where they are stored.
+    pub fn stored_bytes(&self) -> u64 {
+        self.state.lock().segments.iter().map(|segment| segment.stored_bytes()).sum()
     }
 
     /// Changes its TTL or its shards, or declares fields, while reads and writes go on. No field goes or narrows.
@@ -159,7 +168,8 @@ impl Logstore {
     /// Has the files deleted of those segments that the catalog has not taken, or each retry would leave more.
     pub(super) async fn give_up(&self, segments: Vec<Segment>) {
         let garbage = self.shared.catalog.garbage().await.unwrap_or_default();
-        let unused = segments.into_iter().filter(|segment| garbage.contains(&segment.path));
+        let unused =
+            segments.into_iter().filter(|segment| garbage.iter().any(|path| **path == *segment.path));
         self.shared.retired.lock().extend(unused.map(Arc::new));
     }
 
@@ -186,6 +196,31 @@ impl Logstore {
         self.shared.retired.lock().extend_from_slice(old);
         Ok(())
     }
+}
+
+/// For logstores of one tenant. If there is no room, none of the rows are stored, so a retry doubles none.
+pub async fn write_all(writes: &[(Arc<Logstore>, Rows)]) -> Result<(), Error> {
+    let (writes, mut charged): (Vec<_>, _) =
+        (writes.iter().filter(|(_, rows)| !rows.is_empty()).collect(), Vec::new());
+    for (logstore, rows) in &writes {
+        let shared = &logstore.shared;
+        if shared.is_disk_full.load(Relaxed) {
+            return Err(Error::DiskFull);
+        }
+        let charge =
+            shared.ledger.charge(logstore.tenant, rows, charged.is_empty().then_some(&shared.options));
+        charged.push(charge.inspect_err(|_| shared.filled.notify_one())?);
+        logstore.state.lock().admit(&rows.fields)?;
+    }
+    let mut outcomes = Vec::new();
+    for ((logstore, rows), charge) in writes.into_iter().zip(charged) {
+        let sent = logstore.shared.writer.send(logstore.clone(), rows.clone(), charge);
+        outcomes.push(sent.map_err(|error| if outcomes.is_empty() { error } else { Error::OutcomeUnknown })?);
+    }
+    for outcome in outcomes {
+        outcome.await.unwrap_or(Err(Error::OutcomeUnknown))?;
+    }
+    Ok(())
 }
 
 impl State {

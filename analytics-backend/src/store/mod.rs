@@ -9,24 +9,28 @@ mod unflushed;
 mod upkeep;
 mod writer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use catalog::{Catalog, Change};
 pub use definition::Definition;
-pub use logstore::Logstore;
+pub use logstore::{Logstore, write_all};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 use tokio::task::{JoinSet, spawn_blocking};
 use unflushed::Ledger;
 use writer::Writer;
 
-use crate::segment::{Segment, Storage};
+use crate::segment::{S3, Segment, Storage};
 use crate::{Error, Time, limits};
+
+pub type Clock = Arc<dyn Fn() -> Time + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Options {
@@ -36,10 +40,19 @@ pub struct Options {
     /// Writes are refused while a tenant's rows in memory, or everyone's, take this much.
     pub tenant_memory: usize,
     pub memory: usize,
-    /// For segments' files and their metadata.
+    /// For all caches in memory, each of which has a fixed share.
     pub cache_bytes: u64,
+    pub disk_cache_bytes: u64,
+    /// With less free space, writes are refused.
+    pub disk_reserve: u64,
+    /// Where new segments go, unless into the logstores' own folder: an absolute path, or `s3://BUCKET/PREFIX`.
+    pub storage: Option<String>,
+    /// Where a segment moves once all its rows are older than `cold_after`.
+    pub cold_storage: Option<String>,
+    pub cold_after: Duration,
+    pub s3: S3,
     /// What rows expire by, and are stamped with.
-    pub clock: Arc<dyn Fn() -> Time + Send + Sync>,
+    pub clock: Clock,
 }
 
 impl Default for Options {
@@ -50,6 +63,12 @@ impl Default for Options {
             tenant_memory: 128 << 20,
             memory: 512 << 20,
             cache_bytes: 256 << 20,
+            disk_cache_bytes: 1 << 30,
+            disk_reserve: 0,
+            storage: None,
+            cold_storage: None,
+            cold_after: Duration::MAX,
+            s3: S3::default(),
             clock: Arc::new(crate::time::now),
         }
     }
@@ -76,9 +95,17 @@ struct Shared {
     retired: Mutex<Vec<Arc<Segment>>>,
     /// A logstore has enough rows for a flush.
     filled: Notify,
+    folder: PathBuf,
+    is_disk_full: AtomicBool,
 }
 
 impl Shared {
+    fn check_disk(&self) {
+        let free = rustix::fs::statvfs(&self.folder)
+            .map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+        self.is_disk_full.store(free < self.options.disk_reserve, Relaxed);
+    }
+
     /// For garbage. What fails here is still named in the catalog, and goes at the next start.
     async fn delete(&self, paths: &[String]) -> Result<(), Error> {
         for path in paths {
@@ -103,12 +130,23 @@ impl Logs {
         let lock = File::create(folder.join("lock"))?;
         lock.try_lock()
             .map_err(|_| Error::storage(format!("another process has {} open", folder.display())))?;
-        let storage = Arc::new(Storage::open(folder.join("segments"), options.cache_bytes)?);
+        let storage = Arc::new(Storage::open(folder, &options)?);
         let catalog = Catalog::open(&folder.join("catalog.db")).await?;
         let (stored, (writer, requests)) = (catalog.logstores().await?, Writer::new());
-        let (ledger, retired, filled) = Default::default();
-        let shared = Arc::new(Shared { options, catalog, storage, ledger, writer, retired, filled });
-        shared.delete(&shared.catalog.garbage().await?).await?;
+        let (ledger, retired, filled, is_disk_full) = Default::default();
+        let shared = Arc::new(Shared {
+            options,
+            catalog,
+            storage,
+            ledger,
+            writer,
+            retired,
+            filled,
+            folder: folder.into(),
+            is_disk_full,
+        });
+        shared.check_disk();
+        let garbage = shared.catalog.garbage().await?;
         let logstores: Vec<_> =
             stored.into_iter().map(|stored| Logstore::new(shared.clone(), stored)).collect();
         let (own, known, journal) = (shared.clone(), logstores.clone(), folder.join("journal"));
@@ -130,7 +168,7 @@ impl Logs {
             tasks,
             lock,
         });
-        upkeep::start(&logs);
+        upkeep::start(&logs, garbage);
         Ok(logs)
     }
 
@@ -147,6 +185,19 @@ impl Logs {
 
     pub fn get(&self, tenant: u64, name: &str) -> Result<Arc<Logstore>, Error> {
         self.logstores.read().get(&(tenant, name.to_owned())).cloned().ok_or(Error::NoSuchLogstore)
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.shared.options
+    }
+
+    pub(crate) fn storage(&self) -> &Storage {
+        &self.shared.storage
+    }
+
+    /// Those that have a logstore.
+    pub fn tenants(&self) -> BTreeSet<u64> {
+        self.logstores.read().keys().map(|(tenant, _)| *tenant).collect()
     }
 
     /// By name.

@@ -1,9 +1,10 @@
-//! How a logstore's segments come and go: by a flush, a merge or their age.
+//! How a logstore's segments come and go: by a flush, a merge, a move to the cold tier or their age.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow::array::RecordBatch;
+use bytes::Bytes;
 use futures_util::TryStreamExt;
 use tokio::task::spawn_blocking;
 
@@ -12,7 +13,7 @@ use super::layout::{Draft, choose_merge, drafts};
 use super::unflushed::Chunk;
 use super::{Logstore, to_the_end};
 use crate::segment::{Segment, SegmentWriter};
-use crate::{Error, Fields};
+use crate::{Error, Fields, Options, Time};
 
 impl Logstore {
     /// Turns all rows so far into segments.
@@ -82,13 +83,14 @@ impl Logstore {
         if !expired.is_empty() {
             return self.commit(&expired, Vec::new(), Vec::new(), |_| {}).await.map(|()| true);
         }
-        let Some((shard, old)) = choose_merge(&definition, &segments, self.now()) else { return Ok(false) };
+        let Some((shard, old)) = choose_merge(&definition, &segments, self.now()) else {
+            return self.move_to_cold(&segments).await;
+        };
         let mut fields = Fields::default();
         old.iter().for_each(|segment| fields.add_all(&segment.fields));
         let mut writer = self.start_segment(fields, definition.shards().swap_remove(shard))?;
         for segment in &old {
-            let mut batches =
-                self.shared.storage.segment(segment).await?.read(0..segment.fields.len(), None)?;
+            let mut batches = self.shared.storage.segment(segment).await?.read_all()?;
             while let Some(batch) = batches.try_next().await? {
                 writer = add(writer, vec![batch]).await?;
             }
@@ -97,16 +99,35 @@ impl Logstore {
         self.commit(&old, vec![merged], Vec::new(), |_| {}).await.map(|()| true)
     }
 
+    /// Moves one segment that is old enough, and returns whether there was one.
+    async fn move_to_cold(&self, segments: &[Arc<Segment>]) -> Result<bool, Error> {
+        let Options { cold_storage: location @ Some(_), cold_after, .. } = &self.shared.options else {
+            return Ok(false);
+        };
+        let due = self.now().saturating_sub(cold_after.as_nanos().try_into().unwrap_or(Time::MAX));
+        let Some(old) = segments.iter().find(|segment| !segment.is_cold && *segment.times.end() < due) else {
+            return Ok(false);
+        };
+        let moved = Segment { path: self.new_path(location), is_cold: true, ..Segment::clone(old) };
+        let moved = self.store(moved, self.shared.storage.contents(old).await?).await?;
+        self.commit(std::slice::from_ref(old), vec![moved], Vec::new(), |_| {}).await.map(|()| true)
+    }
+
+    fn new_path(&self, location: &Option<String>) -> Arc<str> {
+        let prefix = location.as_ref().map(|location| format!("{location}/")).unwrap_or_default();
+        format!("{prefix}{:x}/{}-{:032x}", self.tenant, self.id, rand::random::<u128>()).into()
+    }
+
     fn start_segment(&self, fields: Fields, hashes: RangeInclusive<u64>) -> Result<SegmentWriter, Error> {
-        SegmentWriter::new(
-            format!("{:x}/{}-{:032x}", self.tenant, self.id, rand::random::<u128>()),
-            fields,
-            hashes,
-        )
+        SegmentWriter::new(self.new_path(&self.shared.options.storage), fields, hashes)
     }
 
     async fn finish_segment(&self, writer: SegmentWriter) -> Result<Segment, Error> {
         let (segment, files) = spawn_blocking(|| writer.finish()).await??;
+        self.store(segment, files).await
+    }
+
+    async fn store(&self, segment: Segment, files: [Bytes; 2]) -> Result<Segment, Error> {
         self.shared.catalog.apply(&[Change::Writing(&segment.path)]).await?;
         if let Err(error) = self.shared.storage.put(&segment.path, files).await {
             self.give_up(vec![segment]).await;

@@ -14,10 +14,11 @@ const TICK: Duration = Duration::from_secs(1);
 /// At once. Each takes a thread, and memory for its index.
 const FLUSHES: usize = 3;
 
-pub fn start(logs: &Arc<Logs>) {
+/// `garbage` is what the last run left. It may be remote, so the start does not wait for it to go.
+pub fn start(logs: &Arc<Logs>, garbage: Vec<String>) {
     let mut tasks = logs.tasks.lock();
     tasks.spawn(logs.clone().keep_flushing());
-    tasks.spawn(logs.clone().keep_compacting());
+    tasks.spawn(logs.clone().keep_compacting(garbage));
 }
 
 fn report(what: &str, logstore: Option<&Logstore>, error: &Error) {
@@ -73,6 +74,7 @@ impl Logs {
                 Some(tenant) = flushes.next() => busy.remove(&tenant),
                 goes_on = self.rest_until(self.shared.filled.notified()) => if goes_on { false } else { break },
             };
+            self.shared.check_disk();
             if has_ended && !due.is_empty() {
                 continue;
             }
@@ -87,8 +89,9 @@ impl Logs {
     }
 
     /// Each logstore gets one merge a round.
-    async fn keep_compacting(self: Arc<Self>) {
+    async fn keep_compacting(self: Arc<Self>, garbage: Vec<String>) {
         let mut has_more = false;
+        _ = self.shared.delete(&garbage).await.inspect_err(|error| report("delete a segment", None, error));
         while has_more || self.rest_until(std::future::pending()).await {
             has_more = false;
             for logstore in self.each() {
@@ -109,7 +112,7 @@ impl Logs {
             .retired
             .lock()
             .extract_if(.., is_unread)
-            .map(|segment| segment.path.clone())
+            .map(|segment| segment.path.to_string())
             .collect();
         self.shared.delete(&paths).await
     }

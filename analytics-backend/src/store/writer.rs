@@ -28,7 +28,7 @@ struct Head {
     logstore: u64,
     /// Counts the writes of all logstores.
     position: u64,
-    fields: Fields,
+    fields: Arc<Fields>,
     bytes: usize,
 }
 
@@ -39,6 +39,8 @@ pub struct Request {
     charge: Charge,
     done: oneshot::Sender<Result<(), Error>>,
 }
+
+pub type Outcome = oneshot::Receiver<Result<(), Error>>;
 
 pub struct Writer {
     /// The ledger bounds it.
@@ -76,7 +78,7 @@ impl Writer {
                 let batch = StreamReader::try_new(encoded, None)?
                     .next()
                     .ok_or_else(|| Error::storage("a write has no rows"))??;
-                let rows = Rows { batch, fields: head.fields };
+                let rows = Rows::new(batch, head.fields);
                 let mut charge = ledger.charge(logstore.tenant, &rows, None)?;
                 charge.keep_frame(frame);
                 logstore.show(Chunk { rows, position: head.position, charge, since: Instant::now() });
@@ -98,8 +100,8 @@ impl Writer {
         self.thread.lock().take().map(JoinHandle::join);
     }
 
-    /// If this is dropped while it waits, the rows are still stored.
-    pub async fn write(&self, logstore: Arc<Logstore>, rows: Rows, charge: Charge) -> Result<(), Error> {
+    /// The rows are stored whether or not anyone waits for the outcome.
+    pub fn send(&self, logstore: Arc<Logstore>, rows: Rows, charge: Charge) -> Result<Outcome, Error> {
         let options = IpcWriteOptions::try_new(8, false, arrow_ipc::MetadataVersion::V5)?;
         let mut stream = StreamWriter::try_new_with_options(
             Vec::with_capacity(rows.bytes()),
@@ -110,7 +112,7 @@ impl Writer {
         let (encoded, (done, outcome)) = (stream.into_inner()?, oneshot::channel());
         let request = Request { logstore, rows, encoded, charge, done };
         self.queue.lock().as_ref().and_then(|queue| queue.send(request).ok()).ok_or(Error::Closed)?;
-        outcome.await.unwrap_or(Err(Error::OutcomeUnknown))
+        Ok(outcome)
     }
 }
 

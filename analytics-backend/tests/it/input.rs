@@ -29,7 +29,7 @@ async fn a_field_that_changes_type_loses_nothing() {
         rig.app.compact().await.unwrap();
         rig.restart().await;
         assert_eq!(lines(&rig.app).await, before);
-        assert_eq!(rig.app.definition().fields[1], Field { name: "v".into(), kind: Kind::Text });
+        assert_eq!(rig.app.definition().fields[1], Field { name: "v".into(), kind: Kind::Mixed });
         assert_eq!(rig.find("v > 2 and v < 100").await, [1, 2]);
         assert_eq!(rig.find("v in (9007199254740992 9007199254740993]").await, [6]);
         assert_eq!(rig.find("v.a = 1").await, [4]);
@@ -41,7 +41,7 @@ async fn long_integers_are_not_rounded_to_share_a_column_with_fractions() {
     let rig = Rig::new().await;
     rig.write("{\"a\":1,\"b\":9007199254740993}\n{\"a\":0.5,\"b\":0.5}").await;
     assert_eq!(lines(&rig.app).await, ["0.5|0.5", "1|9007199254740993"]);
-    assert!(rig.app.definition().fields.iter().map(|field| field.kind).eq([Kind::Float, Kind::Text]));
+    assert!(rig.app.definition().fields.iter().map(|field| field.kind).eq([Kind::Float, Kind::Mixed]));
     rig.write(r#"{"id":1,"b":9007199254740993.0,"c":18446744073709551615,"d":["\u767b\u5f55"]}"#).await;
     assert!(lines(&rig.app).await[2].starts_with("NULL|9007199254740993.0|1|18446744073709551615"));
     assert_eq!(rig.find("c > 0 登录").await, [1]);

@@ -1,5 +1,6 @@
 mod crash;
 mod input;
+mod queries;
 mod rig;
 mod search;
 mod storage;

@@ -1,13 +1,12 @@
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::TimestampNanosecondType;
+use fairgate_analytics_backend::scan::{Selection, Source};
 use fairgate_analytics_backend::*;
-use futures_util::TryStreamExt;
 use tempfile::TempDir;
 
 pub const SECOND: Time = 1_000_000_000;
@@ -30,21 +29,51 @@ pub async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
     }
 }
 
+pub struct Scan {
+    /// `None` for all.
+    pub field: Option<&'static str>,
+    pub times: RangeInclusive<Time>,
+    pub search: Search,
+    pub uses_index: bool,
+}
+
+impl Default for Scan {
+    fn default() -> Self {
+        Self { field: None, times: Time::MIN..=Time::MAX, search: Search::All(Vec::new()), uses_index: true }
+    }
+}
+
 /// Each row's time, and its values with `|` between them, in order.
-pub async fn rows(snapshot: &Snapshot, scan: Scan) -> Vec<(Time, String)> {
-    let mut rows = Vec::new();
-    for batch in snapshot.scan(scan).unwrap().try_collect::<Vec<_>>().await.unwrap() {
-        for (row, time) in
-            batch.column(0).as_primitive::<TimestampNanosecondType>().values().iter().enumerate()
-        {
-            let texts = batch.columns()[1..]
-                .iter()
-                .map(|column| value_at(column, row).map_or("NULL".into(), |value| value.text().into_owned()));
-            rows.push((*time, texts.collect::<Vec<_>>().join("|")));
+pub async fn try_rows(snapshot: &Snapshot, scan: Scan) -> Result<Vec<(Time, String)>, Error> {
+    let (mut rows, times) = (Vec::new(), snapshot.earliest.max(*scan.times.start())..=*scan.times.end());
+    for part in &snapshot.parts {
+        let matcher = part.matcher(&scan.search, scan.uses_index).await?;
+        for chunk in part.chunks().iter().filter(|chunk| matcher.may_find_in(chunk)) {
+            let found = Selection::of(&matcher.among(chunk, chunk.within(&times).await?).await?);
+            let fields =
+                snapshot.fields.iter().filter(|field| scan.field.is_none_or(|name| name == field.name));
+            let mut columns = Vec::new();
+            for source in [Source::Nanoseconds]
+                .into_iter()
+                .chain(fields.cloned().map(Source::Field))
+                .filter(|_| !found.is_empty())
+            {
+                columns.push(chunk.column(&source, &found).await?.plain()?);
+            }
+            for row in 0..found.len() {
+                let mut texts = columns.iter().map(|column| {
+                    value_at(column, row).map_or("NULL".into(), |value| value.text().into_owned())
+                });
+                rows.push((texts.next().unwrap().parse().unwrap(), texts.collect::<Vec<_>>().join("|")));
+            }
         }
     }
     rows.sort();
-    rows
+    Ok(rows)
+}
+
+pub async fn rows(snapshot: &Snapshot, scan: Scan) -> Vec<(Time, String)> {
+    try_rows(snapshot, scan).await.unwrap()
 }
 
 pub async fn lines(logstore: &Logstore) -> Vec<String> {
@@ -91,8 +120,8 @@ impl Rig {
         let (snapshot, mut answers) = (self.app.snapshot(), Vec::new());
         for uses_index in [true, false] {
             let search =
-                Some(Search::parse(text, &snapshot.fields).unwrap_or_else(|error| panic!("{text}: {error}")));
-            let scan = Scan { fields: Some(vec!["ID".into()]), search, uses_index, ..Scan::default() };
+                Search::parse(text, &snapshot.fields).unwrap_or_else(|error| panic!("{text}: {error}"));
+            let scan = Scan { field: Some("id"), search, uses_index, ..Scan::default() };
             let mut ids: Vec<u32> =
                 rows(&snapshot, scan).await.iter().map(|(_, id)| id.parse().unwrap()).collect();
             ids.sort_unstable();

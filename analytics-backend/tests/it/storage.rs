@@ -2,7 +2,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fairgate_analytics_backend::*;
-use futures_util::TryStreamExt;
 
 use crate::rig::*;
 
@@ -64,7 +63,7 @@ async fn a_flipped_bit_in_a_segment_is_an_error() {
             bytes[40] ^= 1;
             std::fs::write(&file, &bytes).unwrap();
             rig.restart().await;
-            let batches = rig.app.snapshot().scan(Scan::default()).unwrap().try_collect::<Vec<_>>().await;
+            let batches = try_rows(&rig.app.snapshot(), Scan::default()).await;
             assert_eq!(batches.is_err(), is_damaged);
         }
     }

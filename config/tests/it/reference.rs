@@ -1,8 +1,8 @@
 //! Generates the reference in docs/configuration.md from the types' doc comments and defaults.
 
 use fairgate_config::{
-    BackendSettings, Config, HttpSettings, KvSettings, Limits, LogSettings, MemcachedSettings, MysqlSettings,
-    RedisSettings,
+    BackendSettings, Config, HttpSettings, KvSettings, Limits, LogSettings, LogstoreSettings,
+    MemcachedSettings, MysqlSettings, RedisSettings,
 };
 use schemars::JsonSchema;
 use serde_json::Value;
@@ -41,6 +41,7 @@ fn reference() -> String {
         section::<MysqlSettings>("mysql"),
         section::<BackendSettings>("backend"),
         section::<KvSettings>("kv"),
+        section::<LogstoreSettings>("logstores"),
         section::<RedisSettings>("redis"),
         section::<MemcachedSettings>("memcached"),
         section::<HttpSettings>("http"),

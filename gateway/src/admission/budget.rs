@@ -33,7 +33,7 @@ use crate::mysql::client::Client;
 use crate::mysql::session::Answer;
 use crate::route::Schema;
 use crate::statistics::Statistics;
-use crate::tenant::{Ban, Tenant, TenantId};
+use crate::tenant::{Ban, Rule, Tenant, TenantId};
 
 /// What a tenant may keep in the gateway in long commands, long data and prepared statements, unless one
 /// command of the largest size needs more.
@@ -91,6 +91,9 @@ pub struct Budget {
     pub redis_cursors: Mutex<crate::redis::Cursors>,
     pub cache: Arc<Cache>,
 
+    /// Taken while its log rows are parsed.
+    pub log_parser: Arc<Semaphore>,
+
     pub statistics: Statistics,
     pub incidents: Mutex<OpenIncidents>,
     pub metrics: TenantMetrics,
@@ -103,6 +106,11 @@ pub struct Budget {
 struct Rates {
     statements: Rate,
     logins: Rate,
+    log_kibibytes: Rate,
+}
+
+fn kibibytes(bytes: u64) -> u32 {
+    bytes.div_ceil(1024).try_into().unwrap_or(u32::MAX)
 }
 
 impl Rates {
@@ -110,6 +118,7 @@ impl Rates {
         Self {
             statements: Rate::new(limits.statements_per_second),
             logins: Rate::new(limits.logins_per_second),
+            log_kibibytes: Rate::new(kibibytes(limits.log_bytes_per_second.as_u64())),
         }
     }
 }
@@ -153,6 +162,7 @@ impl Budget {
             memo: TenantCache::default(),
             gathering: Gathering::default(),
             redis_cursors: Mutex::default(),
+            log_parser: Semaphore::new(1).into(),
             statistics: Statistics::default(),
             incidents: Mutex::default(),
             metrics,
@@ -266,6 +276,12 @@ impl Budget {
         (0..commands).try_for_each(|admitted| {
             self.check_statement_rate(limits).map_err(|refusal| Cut { admitted, refusal })
         })
+    }
+
+    /// Counts the bytes if they are within the rate. More than a second's worth count as that much, or never could.
+    pub fn may_store_logs(&self, limits: &Limits, bytes: usize) -> bool {
+        let counted = kibibytes(limits.log_bytes_per_second.as_u64().min(bytes as u64));
+        limits.rate_mode != Mode::Enforce || self.rates.load().log_kibibytes.allows_all(counted as usize)
     }
 
     /// Counts a client in, if the tenant may log in now.
@@ -407,6 +423,19 @@ impl Drop for Reservation {
     }
 }
 
+/// Returns whether the DBA allows it whatever its score.
+pub fn check_rule(tenant: &Tenant, shape: &Shape) -> Result<bool, Refusal> {
+    let rule = tenant.rules.get(&shape.fingerprint);
+    if rule == Some(&Rule::Deny) {
+        let message = format!(
+            "The DBA has denied statements with the fingerprint {:016x}. Ask the DBA.",
+            shape.fingerprint
+        );
+        return Err(error::DENIED.with(message));
+    }
+    Ok(rule == Some(&Rule::Allow))
+}
+
 pub fn check_ban(tenant: &Tenant, in_transaction: bool) -> Result<(), Refusal> {
     let Some(ban) = &tenant.ban else { return Ok(()) };
     let now = SystemTime::now();
@@ -418,7 +447,7 @@ pub fn check_ban(tenant: &Tenant, in_transaction: bool) -> Result<(), Refusal> {
 }
 
 /// An automatic ban covers only the MySQL route, where it was earned.
-pub fn check_kv_ban(tenant: &Tenant) -> Result<(), Refusal> {
+pub fn check_dba_ban(tenant: &Tenant) -> Result<(), Refusal> {
     if tenant.ban.as_ref().is_some_and(|ban| ban.automatic) { Ok(()) } else { check_ban(tenant, false) }
 }
 

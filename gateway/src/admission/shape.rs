@@ -20,7 +20,7 @@ use super::ruling::Rulings;
 use super::runaway::Runaways;
 use super::share::cost::Cost;
 use crate::mysql::batch::Cheapness;
-use crate::route::{Routing, Schema};
+use crate::route::{Claim, Route, Routing, Schema};
 use crate::sql::effects::{Action, Effects, Traits};
 
 /// Longer SQL is read on a thread of its own, so that it cannot hold up the relay.
@@ -94,9 +94,21 @@ impl Budget {
     }
 
     pub async fn shape_of(&self, sql: &[u8], syntax: Syntax, database: Option<&Arc<str>>) -> Arc<Shape> {
+        self.shape_under(sql, syntax, database, false).await
+    }
+
+    /// If it `follows_search`, the shape stands for that too, and so is never the server's.
+    pub async fn shape_under(
+        &self,
+        sql: &[u8],
+        syntax: Syntax,
+        database: Option<&Arc<str>>,
+        follows_search: bool,
+    ) -> Arc<Shape> {
         let scan = move |sql: &[u8]| SCANNER.with_borrow_mut(|scanner| scanner.key(sql, syntax));
         let key = self.off_relay(sql, INLINE_SCAN_BYTES, scan).await
-            ^ u128::from(database_id(database.map(|name| &**name)));
+            ^ u128::from(database_id(database.map(|name| &**name)))
+            ^ u128::from(follows_search) << 64;
         if let Some(shape) = self.shapes.get(key) {
             return shape;
         }
@@ -104,8 +116,13 @@ impl Budget {
         let schemas = Schema::all(&self.tenant().limits);
         let read = move |sql: &[u8]| {
             let shape = Shape::of(sql, syntax, database.as_deref());
-            let routing = Routing::of(sql, syntax, &shape, database.as_deref(), &schemas).map(Box::new);
-            Arc::new(Shape { routing, ..shape })
+            let routing = match database.clone().filter(|_| follows_search) {
+                Some(name) => {
+                    Some(Routing::Own(Schema { route: Route::Logs, name }, Claim::Logs { follows_search }))
+                }
+                None => Routing::of(sql, syntax, &shape, database.as_deref(), &schemas),
+            };
+            Arc::new(Shape { routing: routing.map(Box::new), ..shape })
         };
         let shape = Box::pin(self.read_tokens(sql, read)).await;
         // The schemas may have been renamed meanwhile.

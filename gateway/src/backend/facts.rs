@@ -163,6 +163,15 @@ impl Facts {
     }
 
     /// The character set of text with that label.
+    pub fn default_charset(&self) -> String {
+        self.defaults.text(5)
+    }
+
+    /// The server's `time_zone` and `sql_mode`.
+    pub fn default_zone_and_mode(&self) -> (String, String) {
+        (self.defaults.text(9), self.defaults.text(6))
+    }
+
     pub fn charset_of(&self, label: Label) -> &str {
         self.collations.get(&label.collation).map_or("utf8mb4", |known| &known.charset)
     }

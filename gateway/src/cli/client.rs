@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::http::{Method, Request, Response, Uri, header};
-use ureq::{Agent, Body};
+use ureq::{Agent, AsSendBody, Body, SendBody};
 
 use crate::http::types::Failure;
 use crate::serve::DataDirectory;
@@ -79,13 +79,19 @@ impl Client {
         self.read_json(self.request(Method::POST, &path, file, None)?)
     }
 
+    /// Posts a file of any length as it is read.
+    pub fn stream(&self, path: &str, query: &impl Serialize, file: &mut dyn Read) -> anyhow::Result<Value> {
+        let path = format!("{path}?{}", serde_urlencoded::to_string(query)?);
+        self.read_json(self.request(Method::POST, &path, SendBody::from_reader(file), None)?)
+    }
+
     /// The answer to a POST, of any length.
     pub fn download(&self, path: &str) -> anyhow::Result<impl Read + use<>> {
-        Ok(self.request(Method::POST, path, &[], None)?.into_body().into_reader())
+        Ok(self.request(Method::POST, path, &[0_u8; 0][..], None)?.into_body().into_reader())
     }
 
     fn exchange(&self, method: Method, path: &str, body: Vec<u8>) -> anyhow::Result<Value> {
-        self.read_json(self.request(method, path, &body, Some(CALL_TIMEOUT))?)
+        self.read_json(self.request(method, path, &body[..], Some(CALL_TIMEOUT))?)
     }
 
     /// Any answer but a success is an error.
@@ -93,7 +99,7 @@ impl Client {
         &self,
         method: Method,
         path: &str,
-        body: &[u8],
+        body: impl AsSendBody,
         timeout: Option<Duration>,
     ) -> anyhow::Result<Response<Body>> {
         let url = &self.url;

@@ -4,6 +4,7 @@ mod client;
 mod enforce;
 mod kv;
 mod load;
+mod logs;
 mod mapping;
 mod render;
 mod replay;

@@ -3,6 +3,7 @@
 use bytesize::ByteSize;
 use comfy_table::{Table, presets};
 use fairgate_config::Limits;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 
@@ -160,8 +161,10 @@ fn rule_lines(view: &TenantView) -> impl Iterator<Item = (&'static str, String)>
 pub fn dropped(dropped: DroppedTenant) -> String {
     let kv = match (&dropped.kv_id, dropped.data_dropped) {
         (None, _) => String::new(),
-        (Some(_), true) => "\nIts key-value data is erased; the space is freed in the background.".into(),
-        (Some(id), false) => format!("\nKept its key-value data as {id}; see `fairgate kv kept`."),
+        (Some(_), true) => {
+            "\nIts key-value data and logs are erased; the space is freed in the background.".into()
+        }
+        (Some(id), false) => format!("\nKept its key-value data and logs as {id}; see `fairgate kv kept`."),
     };
     dropped_databases(dropped) + &kv
 }
@@ -223,4 +226,17 @@ pub fn table<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String 
         column.set_padding((0, 2));
     }
     table.trim_fmt()
+}
+
+/// On standard error, if that is a terminal.
+pub fn progress_bar(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+pub fn bytes_bar(verb: &str, size: Option<u64>) -> ProgressBar {
+    let progress = if size.is_some() { "{wide_bar} {bytes}/{total_bytes}, {eta} left" } else { "{bytes}" };
+    let bar = progress_bar(&format!("{verb} {progress}"));
+    size.inspect(|size| bar.set_length(*size));
+    bar
 }

@@ -10,6 +10,7 @@ use super::client::Client;
 use super::enforce::EnforceCommand;
 use super::kv::KvCommand;
 use super::load;
+use super::logs::LogsCommand;
 use super::replay::ReplayOptions;
 use super::tenant::TenantCommand;
 use super::why::Why;
@@ -50,6 +51,14 @@ enum Command {
         #[command(subcommand)]
         command: KvCommand,
     },
+    /// Loads files into tenants' logstores
+    Logs {
+        /// Prints a line of JSON for each file
+        #[arg(long, global = true)]
+        json: bool,
+        #[command(subcommand)]
+        command: LogsCommand,
+    },
     /// Shows refusals, kills, bans and long waits of the last 30 days
     Why(Why),
     /// Switches every layer of isolation off for a while, or on again
@@ -77,6 +86,9 @@ pub fn run() -> ExitCode {
         Command::Kv { json, command } => Client::find(&data)
             .and_then(|client| command.run(&client, json))
             .and_then(|text| text.map_or(Ok(()), |text| print(&text))),
+        Command::Logs { json, command } => {
+            Client::find(&data).and_then(|client| command.run(&client, json, print))
+        }
         Command::Why(why) => call(&data, |client| why.run(client)),
         Command::Enforce { json, command } => call(&data, |client| command.run(client, json)),
         Command::Bypass { json } => call(&data, |client| load::bypass(client, json)),

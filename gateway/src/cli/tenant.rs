@@ -72,7 +72,7 @@ pub enum TenantCommand {
     /// Removes a tenant, keeping its data
     Drop {
         name: String,
-        /// Drops the tenant's databases and key-value data too
+        /// Drops the tenant's databases, key-value data and logs too
         #[arg(long)]
         drop_data: bool,
     },

@@ -1,4 +1,4 @@
-//! Key-value data that belongs to no tenant: a dropped one's, or that of one which this control database never knew.
+//! Key-value data and logs that belong to no tenant: a dropped one's, or that of one which this control database never knew.
 //!
 //! Only a DBA's order erases it. The order is noted with the drop, so it is carried out whatever crashes in between.
 
@@ -24,7 +24,7 @@ impl Control {
         let mut registry = self.registry.lock().await;
         let mut ids = self.stored_ids()?;
         for entry in registry.entries() {
-            ids.remove(&entry.tenant.kv_id);
+            ids.remove(&entry.tenant.store_id);
         }
         let notes = registry.store.kept_kv().await?;
         let mut notes: HashMap<_, _> = notes.into_iter().map(|note| (note.id, note)).collect();
@@ -44,7 +44,8 @@ impl Control {
     pub async fn erase_kv(&self, id: u64) -> Result<()> {
         if self.stored_ids()?.contains(&id) {
             self.gateway.kv.tenant(id).erase().await?;
-            info!(id = format!("{id:016x}"), "erased a dropped tenant's key-value data");
+            self.gateway.logs.erase(id).await.map_err(|refusal| ControlError::Internal(refusal.message))?;
+            info!(id = format!("{id:016x}"), "erased a dropped tenant's key-value data and logs");
         }
         Ok(())
     }
@@ -73,9 +74,10 @@ impl Control {
     }
 
     /// A store that is not open would seem empty.
-    fn stored_ids(&self) -> Result<BTreeSet<u64>> {
+    pub(super) fn stored_ids(&self) -> Result<BTreeSet<u64>> {
         let store = &self.gateway.kv;
         let ids = store.is_open().then(|| store.tenants()).filter(|_| store.is_open());
-        Ok(ids.ok_or(Error::Unavailable)?.into_iter().collect())
+        let (ids, with_logs) = ids.zip(self.gateway.logs.tenants()).ok_or(Error::Unavailable)?;
+        Ok(ids.into_iter().chain(with_logs).collect())
     }
 }

@@ -131,13 +131,16 @@ impl Control {
         let kept = if drop_data { self.databases_to_spare(&record).await? } else { BTreeMap::new() };
         let databases = record.databases.iter().filter(|name| !kept.contains_key(*name)).cloned().collect();
         let remove = Command::RemoveTenant { tenant: record.id, keep_data: !drop_data || !kept.is_empty() };
-        let id = record.kv_id();
+        let id = record.store_id();
         let note =
             KeptKv { id, tenant: name.into(), dropped_at: SystemTime::now(), is_to_be_erased: drop_data };
         self.commit(&mut *self.registry.lock().await, &[remove, Command::AddKeptKv(note)]).await?;
         info!(tenant = name, drop_data, "dropped tenant");
-        let dropped =
-            Dropped { databases, kept, kv_id: self.gateway.kv.tenants().contains(&id).then_some(id) };
+        let dropped = Dropped {
+            databases,
+            kept,
+            kv_id: self.stored_ids().is_ok_and(|ids| ids.contains(&id)).then_some(id),
+        };
         if drop_data && let Err(error) = self.erase_kv(id).await {
             warn!(tenant = name, %error, "its key-value data will be erased later");
         }

@@ -52,9 +52,9 @@ impl TenantRecord {
         }
     }
 
-    /// Its id in the key-value store. Another control database, or a restored one, hands out the same tenant ids
+    /// Its id in the key-value store and among the logstores. Another control database, or a restored one, hands out the same tenant ids
     /// again, so the upper half is the low bits of the time of creation.
-    pub fn kv_id(&self) -> u64 {
+    pub fn store_id(&self) -> u64 {
         self.id ^ (nanos(self.created_at).cast_unsigned() << 32)
     }
 }
@@ -152,7 +152,7 @@ pub struct Leftover {
 /// A dropped tenant that may still have data in the key-value store.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct KeptKv {
-    /// See [`TenantRecord::kv_id`].
+    /// See [`TenantRecord::store_id`].
     pub id: u64,
     pub tenant: String,
     pub dropped_at: SystemTime,

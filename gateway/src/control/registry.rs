@@ -225,7 +225,7 @@ impl Registry {
         let next_expiry = rules.clone().filter_map(|(_, rule)| rule.until).min();
         let tenant = Arc::new(Tenant {
             id: TenantId(record.id),
-            kv_id: record.kv_id(),
+            store_id: record.store_id(),
             name: name.clone(),
             plan: plan.clone(),
             limits: if is_paused { limits.observing() } else { limits },

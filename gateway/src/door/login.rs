@@ -7,8 +7,9 @@ use fairgate_config::TenantPort;
 use secrecy::ExposeSecret;
 
 use super::{Connection, Protocol};
-use crate::admission::budget::{Budget, check_kv_ban};
+use crate::admission::budget::{Budget, check_dba_ban};
 use crate::error::{self, Refusal};
+use crate::gateway::Gateway;
 use crate::mysql::access::{check_transport, is_allowed_from};
 use crate::mysql::client::{Client, Signal};
 use crate::mysql::sha2_exchange::in_turn;
@@ -35,7 +36,7 @@ impl Connection {
     /// A wrong name or password is [`error::ACCESS_DENIED`].
     pub async fn log_in(&mut self, user: &[u8], password: &[u8]) -> Result<(), Refusal> {
         // Boxed, so that an open connection does not carry the memory that its login needed.
-        let login = Box::pin(self.authenticate(user, password)).await;
+        let login = Box::pin(self.gateway().authenticate(self.client(), user, password)).await;
         let outcome = login.and_then(|login| self.take_seat(login.tenant, Some(login)));
         self.count_login(outcome)
     }
@@ -78,28 +79,6 @@ impl Connection {
         outcome
     }
 
-    async fn authenticate(&self, user: &[u8], password: &[u8]) -> Result<Arc<Login>, Refusal> {
-        let (client, throttle) = (self.client(), &self.gateway().logins.throttle);
-        // Guesses that were sent ahead do not outlast the login timeout.
-        if client.is_marked(Signal::CLOSE) {
-            return Err(denial());
-        }
-        let login = str::from_utf8(user).ok().and_then(|name| self.gateway().find_login(name, client.origin));
-        let is_held = throttle.hold_stranger(client, user).await?;
-        let login = match login {
-            Some(login) if accepts(&login, client, password).await => login,
-            _ => {
-                throttle.fail(client, is_held).await;
-                return Err(denial());
-            }
-        };
-        throttle.succeed(client, user);
-        match &login.suspended {
-            Some(reason) => Err(error::ACCESS_DENIED.with(format!("Access denied: the account {reason}"))),
-            None => Ok(login),
-        }
-    }
-
     fn take_seat(&mut self, tenant: TenantId, login: Option<Arc<Login>>) -> Result<(), Refusal> {
         let (gateway, client, protocol) = (&self.pass.gateway, &self.pass.client, self.protocol);
         let budget = gateway.budget(tenant).ok_or_else(denial)?;
@@ -131,7 +110,7 @@ impl Connection {
 
     fn check_access(&self, tenant: &Tenant) -> Result<(), Refusal> {
         check_transport(&tenant.limits, self.client().origin, &self.wire)?;
-        check_kv_ban(tenant)?;
+        check_dba_ban(tenant)?;
         if !tenant.limits.kv_enabled {
             return Err(
                 error::KV_DISABLED.with("This tenant has no key-value store (kv_enabled). Ask the DBA.")
@@ -145,6 +124,36 @@ impl Connection {
         outcome
             .inspect(|()| metrics.logins.inc())
             .inspect_err(|refusal| metrics.count_login_failure(refusal.code))
+    }
+}
+
+impl Gateway {
+    /// For a password that comes as it is.
+    pub(crate) async fn authenticate(
+        &self,
+        client: &Client,
+        user: &[u8],
+        password: &[u8],
+    ) -> Result<Arc<Login>, Refusal> {
+        let throttle = &self.logins.throttle;
+        // Guesses that were sent ahead do not outlast the login timeout.
+        if client.is_marked(Signal::CLOSE) {
+            return Err(denial());
+        }
+        let login = str::from_utf8(user).ok().and_then(|name| self.find_login(name, client.origin));
+        let is_held = throttle.hold_stranger(client, user).await?;
+        let login = match login {
+            Some(login) if accepts(&login, client, password).await => login,
+            _ => {
+                throttle.fail(client, is_held).await;
+                return Err(denial());
+            }
+        };
+        throttle.succeed(client, user);
+        match &login.suspended {
+            Some(reason) => Err(error::ACCESS_DENIED.with(format!("Access denied: the account {reason}"))),
+            None => Ok(login),
+        }
     }
 }
 

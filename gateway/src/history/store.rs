@@ -162,7 +162,7 @@ mod tests {
     fn incident(tenant: u64, kind: Kind, first: u32, last: u32) -> (Arc<Tenant>, Incident) {
         let tenant = Tenant {
             id: TenantId(tenant),
-            kv_id: 1,
+            store_id: 1,
             name: format!("t{tenant}"),
             plan: "default".into(),
             limits: Default::default(),

@@ -17,13 +17,34 @@ use crate::kv_transfer::Mistake;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct ApiError {
-    status: StatusCode,
+    pub status: StatusCode,
     message: String,
+    /// How a client that is not let in is to say who it is.
+    challenge: &'static str,
 }
 
 impl ApiError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, message: message.into(), challenge: "Bearer" }
+    }
+
+    pub fn asking_for(self, challenge: &'static str) -> Self {
+        Self { challenge, ..self }
+    }
+
+    /// For a protocol with a form of its own for errors.
+    pub fn with_body<B: IntoResponse>(self, body: impl FnOnce(String) -> B) -> Response {
+        let mut response = (self.status, body(self.message)).into_response();
+        match self.status {
+            StatusCode::UNAUTHORIZED => response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(self.challenge)),
+            StatusCode::TOO_MANY_REQUESTS => {
+                response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"))
+            }
+            _ => None,
+        };
+        response
     }
 }
 
@@ -70,11 +91,7 @@ fn kv_status(error: &fairgate_kvdb::Error) -> StatusCode {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(Failure { error: self.message })).into_response();
-        if self.status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
+        self.with_body(|error| Json(Failure { error }))
     }
 }
 

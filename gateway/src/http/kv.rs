@@ -17,19 +17,17 @@ use tracing::{info, warn};
 use super::Api;
 use super::error::{ApiError, Body, Checked};
 use super::kv_types::*;
-use super::listener::Transfer;
+use super::listener::{Transfer, linger};
 use super::tenants::{Answer, Name, Shared, timestamp};
 use super::types::Failure;
 use crate::admission::budget::Budget;
 use crate::control::{ControlError, KeptKv};
 use crate::kv_transfer::{self, Contents, Import, Reader};
 
-/// Exports and imports at once. Each holds a few of its longest lines in memory.
+/// Exports, imports and loads at once. Each holds a few of its longest lines in memory.
 pub const MAX_TRANSFERS: usize = 8;
 /// How long an import waits for more of its file.
 const STALL_TIMEOUT: Duration = Duration::from_secs(600);
-/// How long a refused import is still read, since many clients miss an answer that comes while they send.
-const LINGER: Duration = Duration::from_secs(5);
 const EXPORT_TYPE: &str = "application/x-ndjson";
 
 /// Spreads a tenant that has stored nothing over the shards, by ranges of keys.
@@ -81,7 +79,7 @@ pub async fn import_kv(
     let mut file = file.into_data_stream();
     let result = api.import(&name, options, transfer, &mut file).await;
     if result.is_err() {
-        _ = timeout(LINGER, async { while let Some(Ok(_)) = file.next().await {} }).await;
+        linger(&mut file).await;
     }
     result.map(Json)
 }
@@ -124,7 +122,7 @@ fn parse_id(text: &str) -> Result<u64, ApiError> {
 }
 
 impl Api {
-    async fn budget(&self, name: &str) -> Result<Arc<Budget>, ControlError> {
+    pub(super) async fn budget(&self, name: &str) -> Result<Arc<Budget>, ControlError> {
         let id = self.control.tenant(name).await?.tenant.id;
         self.gateway.budget(id).ok_or_else(|| ControlError::NoSuchTenant(name.into()))
     }
@@ -135,11 +133,11 @@ impl Api {
         KeptData { id: format!("{id:016x}"), tenant, dropped_at, bytes: usage.bytes, records: usage.records }
     }
 
-    fn start(&self, transfer: Transfer) -> Result<OwnedSemaphorePermit, ApiError> {
+    pub(super) fn start_transfer(&self, transfer: Transfer) -> Result<OwnedSemaphorePermit, ApiError> {
         transfer.begin();
         self.transfers.clone().try_acquire_owned().map_err(|_| {
             let message =
-                format!("{MAX_TRANSFERS} exports and imports are running; retry when one has ended");
+                format!("{MAX_TRANSFERS} exports, imports and loads are running; retry when one has ended");
             ApiError::new(StatusCode::SERVICE_UNAVAILABLE, message)
         })
     }
@@ -150,7 +148,7 @@ impl Api {
         data: &fairgate_kvdb::Tenant,
         transfer: Transfer,
     ) -> Result<Response, ApiError> {
-        let (slot, snapshot) = (self.start(transfer)?, data.snapshot().await?);
+        let (slot, snapshot) = (self.start_transfer(transfer)?, data.snapshot().await?);
         let (sender, mut chunks) = mpsc::channel(1);
         let export = tokio::spawn(async move {
             let result = kv_transfer::export(snapshot, sender).await;
@@ -178,7 +176,7 @@ impl Api {
         transfer: Transfer,
         file: &mut BodyDataStream,
     ) -> Result<Contents, ApiError> {
-        let (_slot, budget) = (self.start(transfer)?, self.budget(name).await?);
+        let (_slot, budget) = (self.start_transfer(transfer)?, self.budget(name).await?);
         // It waits for a store that is opening, whose usage would read as none.
         budget.kv.indexes().await?;
         if !overwrite && budget.kv.usage().records > 0 {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::BodyDataStream;
 use axum::serve::Listener;
+use futures_util::StreamExt;
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -25,6 +27,8 @@ const STOP_GRACE: Duration = Duration::from_millis(250);
 /// How long an export or import may go on after a stop. A takeover waits for every connection.
 const TRANSFER_GRACE: Duration = Duration::from_secs(5);
 
+const LINGER: Duration = Duration::from_secs(5);
+
 /// Lets a request say that it may take any length of time, so that a stop cuts its connection off.
 #[derive(Clone, Default)]
 pub(super) struct Transfer(Arc<Notify>);
@@ -37,8 +41,13 @@ impl Transfer {
     async fn outlasts_grace(&self) {
         self.0.notified().await;
         tokio::time::sleep(TRANSFER_GRACE).await;
-        tracing::warn!("cutting off an export or import, since fairgate is being replaced");
+        tracing::warn!("cutting off an export, import or load, since fairgate is being replaced");
     }
+}
+
+/// Reads the rest of a body that was refused, for a while, since many clients miss an answer that comes as they send.
+pub(super) async fn linger(body: &mut BodyDataStream) {
+    _ = tokio::time::timeout(LINGER, async { while let Some(Ok(_)) = body.next().await {} }).await;
 }
 
 /// Runs until `stop` changes or loses its sender. A connection keeps a copy of `stop` until it has ended.
@@ -57,6 +66,7 @@ pub async fn serve(mut listener: TcpListener, router: Router, mut stop: watch::R
             let (router, transfer) = (TowerToHyperService::new(router.clone()), transfer.clone());
             service_fn(move |mut request: Request<Incoming>| {
                 request.extensions_mut().insert(transfer.clone());
+                request.extensions_mut().insert(peer);
                 router.call(request)
             })
         };

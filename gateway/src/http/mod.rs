@@ -1,4 +1,4 @@
-//! The HTTP port: the admin API, metrics and health checks.
+//! The HTTP port: the admin API, metrics, health checks, and the ways in and out for logs.
 //!
 //! It speaks plain HTTP/1.1. Beyond loopback, put it behind something that adds TLS.
 
@@ -11,6 +11,9 @@ mod error;
 mod kv;
 pub(crate) mod kv_types;
 mod listener;
+pub(crate) mod log_types;
+#[cfg(feature = "logs")]
+mod logs;
 mod replay;
 mod routes;
 mod status;

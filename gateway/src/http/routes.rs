@@ -55,6 +55,10 @@ pub(crate) fn router(
         transfers: Semaphore::new(kv::MAX_TRANSFERS).into(),
         pending_changes: Semaphore::new(MAX_PENDING_CHANGES).into(),
     });
+    #[cfg(feature = "logs")]
+    let (admin_logs, tenant_logs) = (super::logs::admin_routes(), super::logs::tenant_routes());
+    #[cfg(not(feature = "logs"))]
+    let (admin_logs, tenant_logs) = (OpenApiRouter::new(), OpenApiRouter::new());
     let guarded = OpenApiRouter::new()
         .routes(routes!(replay::replay_verdicts))
         .route_layer(DefaultBodyLimit::max(crate::replay::messages::MAX_REQUEST_BYTES))
@@ -83,14 +87,20 @@ pub(crate) fn router(
         .routes(routes!(tenants::set_rule, tenants::forget_rule))
         .routes(routes!(tenants::plans))
         .route_layer(middleware::from_fn_with_state(api.clone(), finish_changes))
+        .merge(admin_logs)
         .route_layer(middleware::from_fn_with_state(api.clone(), auth::require_token));
     let (router, mut description) = OpenApiRouter::with_openapi(Description::openapi())
         .routes(routes!(status::healthz))
         .routes(routes!(status::readyz))
         .merge(guarded)
+        .merge(tenant_logs)
         .split_for_parts();
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    description.components.get_or_insert_default().add_security_scheme("token", bearer);
+    for (name, scheme) in [("token", HttpAuthScheme::Bearer), ("tenant", HttpAuthScheme::Basic)] {
+        description
+            .components
+            .get_or_insert_default()
+            .add_security_scheme(name, SecurityScheme::Http(Http::new(scheme)));
+    }
 
     let description = Arc::new(description);
     let unknown = |status| async move || ApiError::new(status, "no such route; /api/openapi.json lists them");

@@ -98,7 +98,7 @@ pub struct ChangeTenant {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct DropOptions {
-    /// Also drops the tenant's databases and key-value data.
+    /// Also drops the tenant's databases, key-value data and logs.
     #[serde(default)]
     pub drop_data: bool,
 }
@@ -269,7 +269,7 @@ pub struct DroppedTenant {
     pub data_dropped: bool,
     /// Databases that `drop_data` spared, with the reason. They are not in `databases`.
     pub kept: BTreeMap<String, String>,
-    /// The id of its key-value data, if it had any: see `/api/kv/kept`.
+    /// The id of its key-value data and logs, if it had any: see `/api/kv/kept`.
     pub kv_id: Option<String>,
 }
 

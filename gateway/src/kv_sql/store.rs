@@ -121,7 +121,7 @@ pub async fn describe(budget: &Budget) -> Result<Vec<TableInfo>, Refusal> {
                 Type::Number => ("decimal", None),
             };
             ColumnInfo {
-                name: field.name,
+                name: field.name.into(),
                 data_type,
                 length,
                 is_key: field.role == Role::Key,
@@ -135,7 +135,8 @@ pub async fn describe(budget: &Budget) -> Result<Vec<TableInfo>, Refusal> {
             expression: super::access::indexed(path),
         };
         TableInfo {
-            name: table.name(),
+            name: table.name().into(),
+            logstore: None,
             columns: table.fields().into_iter().enumerate().map(column).collect(),
             indexes: indexes
                 .iter()

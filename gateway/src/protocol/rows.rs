@@ -43,7 +43,7 @@ impl Label {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Column<'a> {
-    name: &'a str,
+    name: &'a [u8],
     /// The schema, the table as the statement names it, the table itself and its column.
     origin: [&'a str; 4],
     kind: ColumnType,
@@ -57,7 +57,7 @@ impl<'a> Column<'a> {
     pub const fn text(name: &'a str, characters: u32) -> Self {
         let kind = ColumnType::MYSQL_TYPE_VAR_STRING;
         Self {
-            name,
+            name: name.as_bytes(),
             origin: [""; 4],
             kind,
             characters,
@@ -87,6 +87,16 @@ impl<'a> Column<'a> {
         Self { kind: ColumnType::MYSQL_TYPE_NEWDECIMAL, decimals: 30, ..Self::bytes(name, 67) }
     }
 
+    /// A number or a time.
+    pub const fn of_kind(kind: ColumnType, length: u32, decimals: u8) -> Self {
+        Self { kind, decimals, ..Self::bytes("", length) }
+    }
+
+    /// In the client's character set.
+    pub fn named(self, name: &'a [u8]) -> Self {
+        Self { name, ..self }
+    }
+
     pub fn of_table(self, origin: [&'a str; 4], flags: ColumnFlags) -> Self {
         Self { origin, flags: self.flags | flags, ..self }
     }
@@ -113,8 +123,10 @@ impl<'a> Column<'a> {
 
     fn write(&self, out: &mut Vec<u8>, capabilities: Capabilities) {
         let [schema, alias, table, column] = self.origin;
-        for field in ["def", schema, alias, table, self.name, column] {
-            out.put_lenenc_str(field.as_bytes());
+        for field in
+            [b"def", schema.as_bytes(), alias.as_bytes(), table.as_bytes(), self.name, column.as_bytes()]
+        {
+            out.put_lenenc_str(field);
         }
         if capabilities.contains(Capabilities::EXTENDED_METADATA) {
             out.put_u8(0);

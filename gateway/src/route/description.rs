@@ -1,17 +1,29 @@
 //! A schema's tables as `information_schema` describes them. SHOW takes its rows from here too.
 
+use std::ops::RangeInclusive;
+
 use fairgate_scorer::TableName;
 use mysql_common::Value;
 
 pub struct TableInfo {
-    pub name: &'static str,
+    pub name: String,
     pub columns: Vec<ColumnInfo>,
     /// Besides the primary key.
     pub indexes: Vec<IndexInfo>,
+    pub logstore: Option<LogstoreInfo>,
+}
+
+pub struct LogstoreInfo {
+    /// The CREATE TABLE.
+    pub statement: String,
+    pub rows: u64,
+    pub bytes: u64,
+    /// The hashes of each.
+    pub shards: Vec<RangeInclusive<u64>>,
 }
 
 pub struct ColumnInfo {
-    pub name: &'static str,
+    pub name: String,
     pub data_type: &'static str,
     /// In bytes; `None` for a number.
     pub length: Option<u32>,
@@ -32,6 +44,7 @@ pub type Facts = Vec<(&'static str, Value)>;
 /// The tables of `information_schema` in which the gateway's schemas appear.
 pub const CATALOGS: [&str; 6] =
     ["SCHEMATA", "TABLES", "COLUMNS", "STATISTICS", "KEY_COLUMN_USAGE", "TABLE_CONSTRAINTS"];
+const COLLATION: &str = "utf8mb4_general_ci";
 pub const ENGINE: &str = "fairgate";
 
 pub fn is_catalog(table: &TableName) -> bool {
@@ -54,23 +67,34 @@ impl ColumnInfo {
             ("varbinary", Some(length)) => format!("varbinary({length})"),
             ("bigint", _) => "bigint(20)".to_owned(),
             ("decimal", _) => "decimal(65,30)".to_owned(),
+            ("tinyint", _) => "tinyint(1)".to_owned(),
+            ("datetime", _) => "datetime(6)".to_owned(),
             (other, _) => other.to_owned(),
         }
     }
 
     fn facts(&self, position: usize) -> Facts {
-        let (precision, scale) = if self.data_type == "decimal" { (65_u32, 30_u32) } else { (19, 0) };
-        let of_number = |number| self.length.is_none().then_some(number);
+        let (precision, scale) = match self.data_type {
+            "decimal" => (Some(65_u32), Some(30_u32)),
+            "bigint" => (Some(19), Some(0)),
+            "tinyint" => (Some(3), Some(0)),
+            "double" => (Some(22), None),
+            _ => (None, None),
+        };
+        let is_text = self.data_type == "longtext";
         let extra = [("VIRTUAL GENERATED", self.is_generated), ("INVISIBLE", !self.is_visible)];
         facts! {
-            COLUMN_NAME: self.name,
+            COLUMN_NAME: &self.name,
             ORDINAL_POSITION: position,
             IS_NULLABLE: if self.is_nullable { "YES" } else { "NO" },
             DATA_TYPE: self.data_type,
             CHARACTER_MAXIMUM_LENGTH: self.length,
             CHARACTER_OCTET_LENGTH: self.length,
-            NUMERIC_PRECISION: of_number(precision),
-            NUMERIC_SCALE: of_number(scale),
+            NUMERIC_PRECISION: precision,
+            NUMERIC_SCALE: scale,
+            DATETIME_PRECISION: (self.data_type == "datetime").then_some(6_u32),
+            CHARACTER_SET_NAME: is_text.then_some("utf8mb4"),
+            COLLATION_NAME: is_text.then_some(COLLATION),
             COLUMN_TYPE: self.column_type(),
             COLUMN_KEY: if self.is_key { "PRI" } else { "" },
             EXTRA: extra.iter().filter(|(_, is_so)| *is_so).map(|(word, _)| *word).collect::<Vec<_>>().join(", "),
@@ -82,11 +106,14 @@ impl ColumnInfo {
 }
 
 impl TableInfo {
-    fn keys(&self) -> impl Iterator<Item = (usize, &'static str)> {
-        (1..).zip(self.columns.iter().filter(|column| column.is_key).map(|column| column.name))
+    fn keys(&self) -> impl Iterator<Item = (usize, &str)> {
+        (1..).zip(self.columns.iter().filter(|column| column.is_key).map(|column| &*column.name))
     }
 
     pub fn definition(&self) -> String {
+        if let Some(logstore) = &self.logstore {
+            return logstore.statement.clone();
+        }
         let column = |column: &ColumnInfo| {
             let null = if column.is_nullable { "DEFAULT NULL" } else { "NOT NULL" };
             let visibility = if column.is_visible { "" } else { " INVISIBLE" };
@@ -119,10 +146,12 @@ impl TableInfo {
             };
             [own, shared].concat()
         };
+        let logstore = self.logstore.as_ref();
         let rows = match catalog {
             "TABLES" => vec![facts! {
-                TABLE_TYPE: "BASE TABLE", ENGINE: ENGINE, VERSION: 10, ROW_FORMAT: "Dynamic", TABLE_COLLATION: "binary",
-                CREATE_OPTIONS: "", TABLE_COMMENT: "", TEMPORARY: "N",
+                TABLE_TYPE: "BASE TABLE", ENGINE: ENGINE, VERSION: 10, ROW_FORMAT: "Dynamic", CREATE_OPTIONS: "", TABLE_COMMENT: "",
+                TEMPORARY: "N", TABLE_COLLATION: logstore.map_or("binary", |_| COLLATION),
+                TABLE_ROWS: logstore.map(|logstore| logstore.rows), DATA_LENGTH: logstore.map(|logstore| logstore.bytes),
             }],
             "COLUMNS" => (1..).zip(&self.columns).map(|(position, column)| column.facts(position)).collect(),
             "STATISTICS" => {
@@ -140,12 +169,18 @@ impl TableInfo {
                 };
                 self.keys().map(part).collect()
             }
-            "TABLE_CONSTRAINTS" => {
+            "SHARDS" => {
+                let shard = |(number, hashes): (u64, &RangeInclusive<u64>)| {
+                    facts! { SHARD: number, FIRST: format!("{:016x}", hashes.start()), LAST: format!("{:016x}", hashes.end()) }
+                };
+                (0..).zip(logstore.into_iter().flat_map(|logstore| &logstore.shards)).map(shard).collect()
+            }
+            "TABLE_CONSTRAINTS" if logstore.is_none() => {
                 vec![[constraint(), facts! { CONSTRAINT_TYPE: "PRIMARY KEY", ENFORCED: "YES" }].concat()]
             }
             _ => Vec::new(),
         };
-        let place = facts! { TABLE_CATALOG: "def", TABLE_SCHEMA: schema, TABLE_NAME: self.name };
+        let place = facts! { TABLE_CATALOG: "def", TABLE_SCHEMA: schema, TABLE_NAME: &self.name };
         rows.into_iter().map(|row| [row, place.clone()].concat()).collect()
     }
 }

@@ -8,9 +8,11 @@
 //! from which SHOW and `information_schema` follow.
 
 pub mod description;
+pub mod piped;
 pub mod real;
 pub mod rewrite;
 pub mod show;
+pub mod switch;
 
 use std::sync::Arc;
 
@@ -32,6 +34,7 @@ pub const STAND_IN: &str = "information_schema";
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Route {
     Kv,
+    Logs,
 }
 
 /// A route under the name that it has for one tenant.
@@ -53,6 +56,10 @@ pub enum Routing {
 
 pub enum Claim {
     Kv(Arc<kv_sql::Program>),
+    /// The logstores read it anew each time, by their own cache.
+    Logs {
+        follows_search: bool,
+    },
     Show,
     /// Several statements, each of which is the gateway's.
     Script,
@@ -62,12 +69,16 @@ pub enum Claim {
 impl Schema {
     pub fn all(limits: &Limits) -> Vec<Self> {
         let kv = limits.kv_enabled.then(|| Self { route: Route::Kv, name: limits.kv_schema.as_str().into() });
-        kv.into_iter().collect()
+        let logs = Self { route: Route::Logs, name: limits.logs_schema.as_str().into() };
+        let logs = Some(logs)
+            .filter(|logs| logs.is_served(limits) && kv.as_ref().is_none_or(|kv| kv.name != logs.name));
+        kv.into_iter().chain(logs).collect()
     }
 
     pub fn is_served(&self, limits: &Limits) -> bool {
         match self.route {
             Route::Kv => limits.kv_enabled,
+            Route::Logs => cfg!(feature = "logs") && limits.logs_enabled,
         }
     }
 
@@ -75,6 +86,8 @@ impl Schema {
     fn is_called(&self, sql: &[u8], syntax: Syntax, is_current: bool) -> bool {
         let functions: &[&str] = match self.route {
             Route::Kv => &["incr"],
+            // It has none, so `logs.f()` is left to the server.
+            Route::Logs => return false,
         };
         let (mut tokens, mut before) = (Tokens::new(sql, syntax), [None; 2]);
         while let Some(token) = tokens.next() {
@@ -96,8 +109,8 @@ impl Schema {
 
     fn mixed(&self, what: &str) -> Claim {
         Claim::Refused(error::MIXED_ROUTES.with(format!(
-            "One {what} cannot use both the `{}` schema, which fairgate serves, and the database server. Nothing \
-             was run. Send them apart.",
+            "One {what} cannot use both the `{}` schema, which fairgate serves, and the database server or \
+             another schema. Nothing was run. Send them apart.",
             self.name
         )))
     }
@@ -109,11 +122,14 @@ impl Schema {
         }
         let own = shape.tables.iter().filter(|table| is_own(table.database.as_deref())).count();
         let may_call = shape.effects.has(Traits::CALLS_FUNCTIONS);
-        if own == 0 && !(may_call && self.is_called(sql, syntax, is_own(database))) {
+        let is_switch =
+            || self.route == Route::Logs && shape.tables.is_empty() && switch::is_mentioned(sql, syntax);
+        if own == 0 && !(may_call && self.is_called(sql, syntax, is_own(database)) || is_switch()) {
             return None;
         }
         Some(match self.route {
             _ if own < shape.tables.len() => self.mixed("statement"),
+            Route::Logs => Claim::Logs { follows_search: false },
             Route::Kv => kv_sql::Program::compile(sql, syntax, &self.name)
                 .map_or_else(Claim::Refused, |p| Claim::Kv(p.into())),
         })

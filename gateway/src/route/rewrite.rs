@@ -48,6 +48,12 @@ pub fn mentions(sql: &[u8], syntax: Syntax, name: &str) -> bool {
     Tokens::new(sql, syntax).any(|token| token.kind == TokenKind::String && is_it(token.string(sql, syntax)))
 }
 
+/// As Grafana lists the databases.
+pub fn lists_schemas_of_tables(sql: &[u8], syntax: Syntax) -> bool {
+    let mut tokens = Tokens::new(sql, syntax);
+    ["SELECT", "DISTINCT", "TABLE_SCHEMA"].iter().all(|word| tokens.take_any(&[word]))
+}
+
 impl View {
     fn catalog(&self, name: &str) -> Option<String> {
         let (name, columns) = self.catalogs.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;

@@ -15,7 +15,7 @@ type Headings = &'static [(&'static str, &'static str)];
 
 #[rustfmt::skip]
 const COLUMNS: Headings = &[
-    ("Field", "COLUMN_NAME"), ("Type", "COLUMN_TYPE"), ("Collation", ""), ("Null", "IS_NULLABLE"), ("Key", "COLUMN_KEY"),
+    ("Field", "COLUMN_NAME"), ("Type", "COLUMN_TYPE"), ("Collation", "COLLATION_NAME"), ("Null", "IS_NULLABLE"), ("Key", "COLUMN_KEY"),
     ("Default", ""), ("Extra", "EXTRA"), ("Privileges", "PRIVILEGES"), ("Comment", "COLUMN_COMMENT"),
 ];
 #[rustfmt::skip]
@@ -27,12 +27,13 @@ const INDEXES: Headings = &[
 ];
 #[rustfmt::skip]
 const STATUS: Headings = &[
-    ("Name", "TABLE_NAME"), ("Engine", "ENGINE"), ("Version", "VERSION"), ("Row_format", "ROW_FORMAT"), ("Rows", ""),
-    ("Avg_row_length", ""), ("Data_length", ""), ("Max_data_length", ""), ("Index_length", ""), ("Data_free", ""),
+    ("Name", "TABLE_NAME"), ("Engine", "ENGINE"), ("Version", "VERSION"), ("Row_format", "ROW_FORMAT"), ("Rows", "TABLE_ROWS"),
+    ("Avg_row_length", ""), ("Data_length", "DATA_LENGTH"), ("Max_data_length", ""), ("Index_length", ""), ("Data_free", ""),
     ("Auto_increment", ""), ("Create_time", ""), ("Update_time", ""), ("Check_time", ""), ("Collation", "TABLE_COLLATION"),
     ("Checksum", ""), ("Create_options", "CREATE_OPTIONS"), ("Comment", "TABLE_COMMENT"),
 ];
-const NUMBERS: [&str; 3] = ["Non_unique", "Seq_in_index", "Version"];
+const SHARDS: Headings = &[("Shard", "SHARD"), ("First_hash", "FIRST"), ("Last_hash", "LAST")];
+const NUMBERS: [&str; 6] = ["Non_unique", "Seq_in_index", "Version", "Rows", "Data_length", "Shard"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Subject {
@@ -40,6 +41,7 @@ enum Subject {
     Status,
     Columns,
     Indexes,
+    Shards,
     CreateTable,
     CreateDatabase,
     /// Triggers and events, of which there are none.
@@ -130,6 +132,7 @@ impl Show {
             () if take(&["TABLE"]) => take(&["STATUS"]).then_some(Subject::Status)?,
             () if take(&["COLUMNS", "FIELDS"]) => take(&["FROM", "IN"]).then_some(Subject::Columns)?,
             () if take(&["INDEX", "INDEXES", "KEYS"]) => take(&["FROM", "IN"]).then_some(Subject::Indexes)?,
+            () if take(&["SHARDS"]) => take(&["FROM", "IN"]).then_some(Subject::Shards)?,
             () if take(&["TRIGGERS"]) => Subject::Programs("Trigger"),
             () if take(&["EVENTS"]) => Subject::Programs("Name"),
             () if !take(&["CREATE"]) => return None,
@@ -137,7 +140,7 @@ impl Show {
             () => take(&["DATABASE", "SCHEMA"]).then_some(Subject::CreateDatabase)?,
         };
         let (mut database, mut table) = (None, None);
-        if matches!(subject, Subject::Columns | Subject::Indexes | Subject::CreateTable) {
+        if matches!(subject, Subject::Columns | Subject::Indexes | Subject::Shards | Subject::CreateTable) {
             table = Some(name(&mut tokens)?);
             if tokens.is_symbol(0, b'.') && tokens.next().is_some() {
                 database = table.replace(name(&mut tokens)?);
@@ -157,7 +160,9 @@ impl Show {
     /// Before any WHERE.
     pub fn list(&self, schema: &str, tables: &[TableInfo]) -> Result<Listing, Refusal> {
         let named = |name: &String| {
-            let at = tables.iter().position(|table| table.name.eq_ignore_ascii_case(name));
+            let at = tables.iter().position(|table| {
+                table.name == *name || table.logstore.is_none() && table.name.eq_ignore_ascii_case(name)
+            });
             let unknown = || error::UNKNOWN_TABLE.with(format!("Table '{schema}.{name}' doesn't exist"));
             at.map(|at| &tables[at..=at]).ok_or_else(unknown)
         };
@@ -183,7 +188,8 @@ impl Show {
             Subject::Columns if self.is_full => from("COLUMNS", COLUMNS),
             Subject::Columns => from("COLUMNS", &[&COLUMNS[..2], &COLUMNS[3..7]].concat()),
             Subject::Indexes => from("STATISTICS", INDEXES),
-            Subject::CreateTable => pair("Table", tables[0].name, tables[0].definition()),
+            Subject::Shards => from("SHARDS", SHARDS),
+            Subject::CreateTable => pair("Table", &tables[0].name, tables[0].definition()),
             Subject::CreateDatabase => pair("Database", schema, format!("CREATE DATABASE `{schema}`")),
             Subject::Programs(heading) => from("", &[(heading, "")]),
         };

@@ -10,6 +10,7 @@ use super::DataDirectory;
 use super::data_directory::Endpoints;
 use crate::control::server::Server;
 use crate::control::{Control, NewTenant};
+use crate::gateway::Gateway;
 
 const NAME: &str = "demo";
 const PASSWORD_FILE: &str = "demo.password";
@@ -41,7 +42,12 @@ pub struct Demo {
 }
 
 impl Demo {
-    pub async fn set_up(data: &DataDirectory, control: &Control, server: &Server) -> anyhow::Result<Self> {
+    pub async fn set_up(
+        data: &DataDirectory,
+        control: &Control,
+        server: &Server,
+        gateway: &Gateway,
+    ) -> anyhow::Result<Self> {
         let ours = data.file(PASSWORD_FILE).exists();
         let existing = control.tenant(NAME).await.ok();
         ensure!(
@@ -68,6 +74,8 @@ impl Demo {
                 admin.run(statement).await.context("cannot load the demo's sample data")?;
             }
         }
+        #[cfg(feature = "logs")]
+        gateway.logs.load_demo(entry.tenant.store_id).await.context("cannot load the demo's logs")?;
         let current = entry.logins[0].verifier.accepts_password(password.as_bytes());
         Ok(Self { password: current.then_some(password) })
     }
@@ -91,7 +99,11 @@ impl Demo {
             let lines = format!(r"set login 0 0 {}\r\n{login}\r\nstats\r\nquit\r\n", login.len());
             format!("  # The cache, in memcached's protocol.\n  printf '{lines}' | curl -s telnet://{at}\n\n")
         });
-        let stores = redis.unwrap_or_default() + &memcached.unwrap_or_default();
+        let search =
+            "SELECT path, COUNT(*) FROM logs.nginx WHERE search('status >= 500 and timeout') GROUP BY path";
+        let logs = cfg!(feature = "logs")
+            .then(|| format!("  # A search in a day of generated logs.\n  {client} \"{search}\"\n\n"));
+        let stores = logs.unwrap_or_default() + &redis.unwrap_or_default() + &memcached.unwrap_or_default();
         let text = format!(
             r#"
 The tenant `{NAME}` has a table of 300,000 orders. Try these in another terminal.

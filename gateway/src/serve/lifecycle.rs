@@ -185,17 +185,30 @@ impl Process {
 
         let admin_user = admin.user.clone();
         let (ban_sender, bans) = mpsc::unbounded_channel();
-        let gateway =
-            Gateway::start(address.clone(), admin, config, data.file("kv"), ban_sender.clone()).await?;
+        let gateway = Gateway::start(
+            address.clone(),
+            admin,
+            config,
+            ["kv", "logs"].map(|name| data.file(name)),
+            ban_sender.clone(),
+        )
+        .await?;
         gateway.tls.store(tls);
         match takeover {
-            None => gateway.kv.open().await.context("cannot open the key-value store")?,
+            None => {
+                gateway.kv.open().await.context("cannot open the key-value store")?;
+                gateway.logs.open().await.context("cannot open the logstores")?;
+            }
             Some(_) => gateway.kv.check_inheritance().context("cannot take over the key-value store")?,
         }
         let control = Arc::new(Control::new(registry, server.clone(), gateway.clone()));
         control.sweep().await?;
         control.follow_server().await;
-        let demo = if self.options.demo { Some(Demo::set_up(data, &control, &server).await?) } else { None };
+        let demo = if self.options.demo {
+            Some(Demo::set_up(data, &control, &server, &gateway).await?)
+        } else {
+            None
+        };
 
         let mut predecessor = JoinSet::new();
         if let Some((mut previous, Estate { lock, private_server, holding, .. })) = takeover {
@@ -206,6 +219,7 @@ impl Process {
                 self.private_server = Some(PrivateServer::start(data, &config.backend, private_server)?);
             }
             tokio::spawn(gateway.kv.clone().inherit());
+            tokio::spawn(gateway.logs.clone().inherit());
             predecessor.spawn(previous.outlive(gateway.clone(), ban_sender));
         }
 

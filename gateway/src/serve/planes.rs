@@ -66,7 +66,7 @@ impl Planes {
             None => storing_bans(&control, &mut bans, drained).await,
         }
         history.write().await;
-        gateway.kv.close().await;
+        tokio::join!(gateway.kv.close(), gateway.logs.close());
     }
 }
 

@@ -32,7 +32,7 @@ pub struct Directory {
 pub struct Tenant {
     pub id: TenantId,
     /// Its id in the key-value store.
-    pub kv_id: u64,
+    pub store_id: u64,
     pub name: String,
     pub plan: String,
     pub limits: Limits,

@@ -1,4 +1,4 @@
-//! sqlparser's MySQL dialect with a bound on its work.
+//! sqlparser's MySQL dialect with MySQL's precedence of operators, and a bound on its work.
 //!
 //! The parser backtracks, so a short statement of nested CASEs or parentheses with an error at its heart takes
 //! exponential time. Its only hook for stopping that is a dialect that counts the expressions begun.
@@ -6,17 +6,33 @@
 use std::any::TypeId;
 use std::cell::Cell;
 
-use sqlparser::ast::Expr;
-use sqlparser::dialect::{Dialect, MySqlDialect};
+use sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, UnaryOperator};
+use sqlparser::dialect::{Dialect, MySqlDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 const MYSQL: MySqlDialect = MySqlDialect {};
+/// On the scale of [`Dialect::prec_value`].
+const SHIFT: u8 = 25;
+const PREFIX: u8 = 46;
+const MAX_DIVISIONS: usize = 256;
 
 #[derive(Debug)]
 pub(super) struct BoundedMySql {
-    pub expressions_left: Cell<usize>,
+    expressions_left: Cell<usize>,
+    /// Each DIV or MOD copies all that stands before it.
+    divisions_left: Cell<usize>,
+}
+
+impl BoundedMySql {
+    pub fn for_tokens(count: usize) -> Self {
+        Self { expressions_left: (4 * count).into(), divisions_left: MAX_DIVISIONS.into() }
+    }
+}
+
+fn is_word(token: &Token, keyword: Keyword) -> bool {
+    matches!(token, Token::Word(word) if word.keyword == keyword)
 }
 
 macro_rules! as_mysql {
@@ -28,18 +44,70 @@ macro_rules! as_mysql {
 }
 
 impl Dialect for BoundedMySql {
-    fn parse_prefix(&self, _: &mut Parser) -> Option<Result<Expr, ParserError>> {
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         let Some(left) = self.expressions_left.get().checked_sub(1) else {
             // The one error that the parser does not answer by trying another way.
             return Some(Err(ParserError::RecursionLimitExceeded));
         };
         self.expressions_left.set(left);
-        None
+        // sqlparser would apply BINARY to all that follows.
+        let is_cast = is_word(&parser.peek_token_ref().token, Keyword::BINARY);
+        (is_cast || parser.peek_token_ref().token == Token::ExclamationMark).then(|| {
+            parser.advance_token();
+            let expr = parser.parse_subexpr(PREFIX)?.into();
+            Ok(match is_cast {
+                true => Expr::Cast {
+                    kind: CastKind::Cast,
+                    expr,
+                    data_type: DataType::Binary(None),
+                    array: false,
+                    format: None,
+                },
+                false => Expr::UnaryOp { op: UnaryOperator::Not, expr },
+            })
+        })
+    }
+
+    /// MySQL's own dialect would read `t DIV 300 * 300` as `t DIV (300 * 300)`.
+    fn parse_infix(
+        &self,
+        parser: &mut Parser,
+        left: &Expr,
+        precedence: u8,
+    ) -> Option<Result<Expr, ParserError>> {
+        let op = match parser.parse_one_of_keywords(&[Keyword::DIV, Keyword::MOD])? {
+            Keyword::DIV => BinaryOperator::MyIntegerDivide,
+            _ => BinaryOperator::Modulo,
+        };
+        let Some(left_over) = self.divisions_left.get().checked_sub(1) else {
+            return Some(Err(ParserError::RecursionLimitExceeded));
+        };
+        self.divisions_left.set(left_over);
+        Some(parser.parse_subexpr(precedence).map(|right| Expr::BinaryOp {
+            left: left.clone().into(),
+            op,
+            right: right.into(),
+        }))
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        // In MySQL these are part of the column; sqlparser would read `a->'$.b' = 1` as `a->('$.b' = 1)`.
-        matches!(parser.peek_token_ref().token, Token::Arrow | Token::LongArrow).then_some(Ok(u8::MAX))
+        match &parser.peek_token_ref().token {
+            // In MySQL these are part of the column; sqlparser would read `a->'$.b' = 1` as `a->('$.b' = 1)`.
+            Token::Arrow | Token::LongArrow => Some(Ok(u8::MAX)),
+            Token::ShiftLeft | Token::ShiftRight => Some(Ok(SHIFT)),
+            token => is_word(token, Keyword::MOD).then(|| Ok(self.prec_value(Precedence::MulDivModOp))),
+        }
+    }
+
+    fn prec_value(&self, precedence: Precedence) -> u8 {
+        match precedence {
+            Precedence::Caret => PREFIX - 1,
+            Precedence::Pipe => 22,
+            Precedence::Between | Precedence::Like => 21,
+            Precedence::Is => MYSQL.prec_value(Precedence::Eq),
+            Precedence::Xor => MYSQL.prec_value(Precedence::Or) + 1,
+            other => MYSQL.prec_value(other),
+        }
     }
 
     fn dialect(&self) -> TypeId {

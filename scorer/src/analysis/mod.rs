@@ -19,6 +19,7 @@ use crate::{Kind, Lexer, Syntax, TableName};
 use alter::Alteration;
 use block::Block;
 pub(crate) use normal::Writer;
+pub use parse::parse_query;
 pub(crate) use parse::{MAX_NAME_BYTES, bounded_pieces, parse_bounded};
 use references::Reference;
 

@@ -5,6 +5,7 @@
 
 use sqlparser::ast::{Query, Statement};
 use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::TokenWithSpan;
 
 use super::dialect::BoundedMySql;
 use super::normal::Writer;
@@ -40,8 +41,17 @@ pub(crate) fn bounded_pieces(sql: &[u8], syntax: Syntax) -> Option<Vec<Piece>> {
 
 /// `text` stands in for that many `pieces`.
 pub(crate) fn parse_bounded(text: &str, pieces: usize) -> Result<Vec<Statement>, ParserError> {
-    let dialect = BoundedMySql { expressions_left: (4 * pieces).into() };
+    let dialect = BoundedMySql::for_tokens(pieces);
     Parser::new(&dialect).with_recursion_limit(MAX_NESTING).try_with_sql(text)?.parse_statements()
+}
+
+/// For those who make the tokens themselves. A chain of operators is as deep as it is long: mind the stack.
+pub fn parse_query(tokens: Vec<TokenWithSpan>) -> Result<Box<Query>, ParserError> {
+    let dialect = BoundedMySql::for_tokens(tokens.len());
+    let mut parser =
+        Parser::new(&dialect).with_recursion_limit(2 * MAX_NESTING).with_tokens_with_locations(tokens);
+    let query = parser.parse_query()?;
+    parser.expect_token(&sqlparser::tokenizer::Token::EOF).map(|_| query)
 }
 
 fn sample(literal: Literal) -> &'static str {

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use crate::{Finished, Gateway, Login, PATIENCE, run};
@@ -49,23 +51,45 @@ impl Gateway {
 
     #[track_caller]
     pub fn http_as(&self, token: Option<&str>, method: &str, path: &str, body: Option<Value>) -> Reply {
+        let authorization = token.map(|token| format!("Bearer {token}"));
+        let headers = authorization.iter().map(|value| ("authorization", &**value));
+        let kind = body.as_ref().map(|_| ("content-type", "application/json"));
+        self.request(method, path, headers.chain(kind).collect(), body.map(|body| body.to_string().into()))
+    }
+
+    /// A request with a tenant's name and password.
+    #[track_caller]
+    pub fn post(
+        &self,
+        login: &Login,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: impl Into<Vec<u8>>,
+    ) -> Reply {
+        let authorization =
+            format!("Basic {}", STANDARD.encode(format!("{}:{}", login.user, login.password)));
+        self.request(
+            "POST",
+            path,
+            [headers, &[("authorization", &authorization)]].concat(),
+            Some(body.into()),
+        )
+    }
+
+    #[track_caller]
+    fn request(&self, method: &str, path: &str, headers: Vec<(&str, &str)>, body: Option<Vec<u8>>) -> Reply {
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
         let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
-        let url = format!("{}{path}", self.endpoint("http"));
-        let mut request = ureq::http::Request::builder().method(method).uri(url);
-        if let Some(token) = token {
-            request = request.header("authorization", format!("Bearer {token}"));
-        }
+        let request =
+            ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.endpoint("http")));
+        let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         let response = match body {
-            Some(body) => request
-                .header("content-type", "application/json")
-                .body(body.to_string())
-                .map(|request| agent.run(request)),
+            Some(body) => request.body(body).map(|request| agent.run(request)),
             None => request.body(()).map(|request| agent.run(request)),
         };
         let mut response = response.expect("a valid request").expect("an HTTP response");
-        let body = response.body_mut().read_to_string().expect("a text body");
-        Reply { status: response.status().as_u16(), body }
+        let body = response.body_mut().read_to_vec().expect("a body");
+        Reply { status: response.status().as_u16(), body: String::from_utf8_lossy(&body).into_owned() }
     }
 
     /// The login of a tenant that has the harness's usual password: see [`Login::of`].

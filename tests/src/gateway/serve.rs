@@ -69,6 +69,10 @@ impl Gateway {
         for name in ["FAIRGATE_DATA", "FAIRGATE_BACKEND", "FAIRGATE_URL", "FAIRGATE_TOKEN"] {
             command.env_remove(name);
         }
+        // With none, an S3 client would ask the cloud's metadata service.
+        command
+            .envs([("AWS_ACCESS_KEY_ID", "fairgate"), ("AWS_SECRET_ACCESS_KEY", "fairgate-tests")])
+            .env_remove("AWS_SESSION_TOKEN");
         command
     }
 

@@ -153,12 +153,20 @@ impl Client {
     /// Loads `content` into `t(v)` as the file `name`, and returns the rows affected.
     #[track_caller]
     pub fn load_local(&mut self, name: &str, content: &str, packet_size: usize) -> u64 {
-        self.start(format!("LOAD DATA LOCAL INFILE '{name}' INTO TABLE t(v)"));
+        self.load_file(name, "INTO TABLE t(v)", content, packet_size)
+            .expect("the file is loaded")
+            .affected_rows
+    }
+
+    /// `rest` is what follows the file's name in the statement.
+    #[track_caller]
+    pub fn load_file(&mut self, name: &str, rest: &str, content: &str, packet_size: usize) -> Result<End> {
+        self.start(format!("LOAD DATA LOCAL INFILE '{name}' {rest}"));
         assert_eq!(self.packets.read().expect("a request for the file"), [b"\xFB", name.as_bytes()].concat());
         for packet in content.as_bytes().chunks(packet_size).chain([&[][..]]) {
             self.packets.write(packet).expect("an open connection");
         }
-        self.read_end().expect("the file is loaded").affected_rows
+        self.read_end()
     }
 
     pub fn read_end(&mut self) -> Result<End> {

@@ -9,8 +9,9 @@ use anyhow::Context;
 use indicatif::ProgressDrawTarget;
 use rustix::fs::{fstat, stat};
 
-use super::lines::{BUFFER_BYTES, Lines, progress_bar};
+use super::lines::{BUFFER_BYTES, Lines};
 use crate::cli::client::Client;
+use crate::cli::render::progress_bar;
 use crate::kv_transfer::{Contents, Line};
 
 pub fn run(client: &Client, path: &str, file: Option<&Path>) -> anyhow::Result<Contents> {

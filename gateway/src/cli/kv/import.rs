@@ -7,8 +7,9 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::lines::{Lines, progress_bar};
+use super::lines::Lines;
 use crate::cli::client::Client;
+use crate::cli::render::bytes_bar;
 use crate::http::kv_types::ImportOptions;
 use crate::kv_transfer::{Contents, Line};
 
@@ -32,9 +33,7 @@ pub fn run(client: &Client, path: &str, file: Option<&Path>, overwrite: bool) ->
 }
 
 fn lines<R: Read>(verb: &str, input: R, size: Option<u64>) -> Lines<impl Read + use<R>> {
-    let progress = if size.is_some() { "{wide_bar} {bytes}/{total_bytes}, {eta} left" } else { "{bytes}" };
-    let bar = progress_bar(&format!("{verb} {progress}"));
-    size.inspect(|size| bar.set_length(*size));
+    let bar = bytes_bar(verb, size);
     // PowerShell's `>` writes UTF-16.
     Lines::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(bar.wrap_read(input)))
 }

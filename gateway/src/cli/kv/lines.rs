@@ -1,8 +1,6 @@
-//! What export and import share: the checked lines of a stream, and a progress bar.
+//! What export and import share: the checked lines of a stream.
 
 use std::io::{BufRead, BufReader, Read};
-
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::kv_transfer::{Line, MAX_LINE_BYTES, Reader};
 
@@ -33,10 +31,4 @@ impl<R: Read> Lines<R> {
         self.line = self.reader.read(&self.text)?;
         Ok(true)
     }
-}
-
-/// It draws only if standard error is a terminal.
-pub fn progress_bar(template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).expect("the template is valid");
-    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
 }

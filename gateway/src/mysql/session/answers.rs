@@ -94,6 +94,12 @@ impl Session {
             Some((_, Claim::Kv(program))) => {
                 program.with_columns((sql, syntax), None, |columns| self.put_prepared(id, count, columns))
             }
+            #[cfg(feature = "logs")]
+            Some((schema, Claim::Logs { .. })) => {
+                Box::pin(self.prepare_logs((id, count), sql, shape, schema)).await?
+            }
+            #[cfg(not(feature = "logs"))]
+            Some((_, Claim::Logs { .. })) => return Ok(None),
             Some((schema, Claim::Show)) => {
                 let (listing, _) = self
                     .listing(
@@ -110,7 +116,7 @@ impl Session {
         Ok(Some(count))
     }
 
-    fn put_prepared(&mut self, id: u32, count: u16, columns: &[Column<'_>]) {
+    pub(super) fn put_prepared(&mut self, id: u32, count: u16, columns: &[Column<'_>]) {
         self.wire.put(|p| {
             p.put_u8(OK);
             p.put_u32_le(id);
@@ -132,11 +138,17 @@ impl Session {
     async fn explain_score(&mut self, text: &[u8], encoding: Encoding) -> Result<(), Stop> {
         let database = self.context.database.clone();
         let subject = Subject { text, syntax: self.syntax, database: database.as_ref() };
-        let shape = self.budget.shape_of(text, self.syntax, self.database()).await;
+        let shape = self.shape_of(text).await;
         let (mut verdict, decision, size) = match self.claim_of(&shape).await? {
             Some((schema, Claim::Kv(program))) => {
                 let verdict = self.assess_kv(text, &shape, schema, program).await?;
                 let decision = Decision::of(&verdict, shape.fingerprint, Basis::Estimate);
+                (verdict, decision, Ok(()))
+            }
+            #[cfg(feature = "logs")]
+            Some((schema, Claim::Logs { .. })) => {
+                let verdict = Box::pin(self.assess_logs(text, &shape, schema)).await?;
+                let decision = Decision::Pass(verdict.predicted);
                 (verdict, decision, Ok(()))
             }
             Some((_, Claim::Refused(refusal))) => return Err(failed(refusal.clone())),
@@ -203,6 +215,10 @@ impl Session {
             "max_bytes" => Some(ByteSize(catalog.bytes).to_string()),
             "max_kv_bytes" => usage.kv_bytes.map(|bytes| ByteSize(bytes).to_string()),
             "max_kv_records" => usage.kv_records.map(|records| records.to_string()),
+            "max_log_bytes" => usage.logs.map(|logs| ByteSize(logs.bytes).to_string()),
+            "max_log_queries" => usage.logs.map(|logs| logs.running.to_string()),
+            "max_log_queued" => usage.logs.map(|logs| logs.queued.to_string()),
+            "max_log_memory" => usage.logs.map(|logs| ByteSize(logs.memory).to_string()),
             "cache_bytes" => {
                 Some(ByteSize(self.budget.cache.statistics(fairgate_kvdb::now()).bytes).to_string())
             }

@@ -8,7 +8,7 @@ use super::input::Command;
 use super::leftovers::Leftovers;
 use super::prepared::PreparedStatements;
 use super::statement::Form;
-use crate::admission::budget::{check_ban, check_kv_ban};
+use crate::admission::budget::{check_ban, check_dba_ban};
 use crate::error::{self, Refusal};
 use crate::mysql::Stop;
 use crate::mysql::authenticate::authenticate;
@@ -59,7 +59,7 @@ impl Session {
         }
         // These may be for a route that an automatic ban does not cover. A prepare finds out, and checks again.
         if matches!(kind, command::STMT_PREPARE | command::STMT_RESET) {
-            check_kv_ban(&self.tenant).or_else(|_| self.check_ban()).map_err(Stop::Closing)?;
+            check_dba_ban(&self.tenant).or_else(|_| self.check_ban()).map_err(Stop::Closing)?;
             self.budget.check_statement_rate(&self.tenant.limits)?;
         } else {
             self.check_ban_and_rate()?;
@@ -136,6 +136,8 @@ impl Session {
         }
         (self.pins, self.named_locks) = (Pins::empty(), Vec::new());
         (self.conduct.holding, self.has_written_for_good) = (None, false);
+        #[cfg(feature = "logs")]
+        std::mem::take(&mut self.log_switches);
         (self.leftovers, self.prepared) = (Leftovers::default(), PreparedStatements::after(&self.prepared));
         let facts = self.gateway.backend.facts.load_full();
         self.status = facts.greeting.status;

@@ -143,7 +143,7 @@ impl Session {
         Ok(Command { payload: head.into(), memory: None })
     }
 
-    async fn read_more(&mut self) -> Result<(), Stop> {
+    pub(super) async fn read_more(&mut self) -> Result<(), Stop> {
         self.give_way().await?;
         let stall = self.gateway.settings.load().stall_timeout;
         let read = poll_fn(|cx| {

@@ -2,23 +2,20 @@
 //!
 //! It takes no backend connection and no seat in layer 4, and it earns no ban, since it costs the server nothing.
 
-use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Instant;
 
 use fairgate_config::Mode;
 use fairgate_scorer::{Kind, Reading, Verdict};
 use mysql_common::io::BufMutExt;
 
+use super::Session;
 use super::accounting::Sent;
-use super::leftovers::{Condition, Conditions, Kept};
+use super::leftovers::Condition;
+use super::own::Ending;
 use super::prejudge::Clearance;
 use super::routing::failed;
 use super::statement::{Form, Statement};
-use super::{Session, interrupted};
-use crate::admission::budget::check_kv_ban;
 use crate::admission::ruling::{Basis, Finding};
 use crate::admission::shape::{Shape, Standing};
 use crate::admission::ticket::Ticket;
@@ -26,14 +23,10 @@ use crate::admission::time_sum::NO_THREAD;
 use crate::error;
 use crate::kv_sql::{Arguments, Parameter, Program, Run, Settings, Tally};
 use crate::mysql::Stop;
-use crate::mysql::client::Signal;
-use crate::protocol::ending::{EOF, OK};
+use crate::protocol::Capabilities;
 use crate::protocol::rows::{write_columns, write_row};
-use crate::protocol::{Capabilities, OkPacket, Status};
 use crate::route::Schema;
 
-/// Rows are sent once this much has gathered.
-const SEND_BYTES: usize = 64 << 10;
 /// As many rows of a bulk run as one as would make this much text.
 const BULK_BYTES: usize = 32 << 10;
 /// A statement that examines no more is not worth a verdict.
@@ -52,13 +45,6 @@ struct Underway<'a> {
 }
 
 impl Session {
-    /// An automatic ban covers only the route that earned it, which is always the server's.
-    pub(super) fn check_own_ban_and_rate(&mut self) -> Result<(), Stop> {
-        self.note_own_work();
-        check_kv_ban(&self.tenant).map_err(Stop::Closing)?;
-        Ok(self.budget.check_statement_rate(&self.tenant.limits)?)
-    }
-
     fn kv_settings(&self) -> Settings {
         let counts_unchanged = self.capabilities.contains(Capabilities::FOUND_ROWS);
         Settings { select_limit: self.context.settings.select_limit as u64, counts_unchanged }
@@ -88,12 +74,7 @@ impl Session {
         let shape = statement.shape;
         let is_allowed = self.check_rule(shape)?;
         if program.writes() {
-            self.login.check_may_write().map_err(failed)?;
-            if self.status.contains(Status::READ_ONLY_TRANSACTION | Status::IN_TRANSACTION) {
-                return Err(failed(
-                    error::READ_ONLY.with("Cannot execute statement in a READ ONLY transaction"),
-                ));
-            }
+            self.check_own_write()?;
         }
         let clearance =
             Clearance { predicted: shape.predicted(), is_allowed, is_own: true, ..Clearance::default() };
@@ -271,63 +252,8 @@ impl Session {
         }
     }
 
-    /// Waits for a step. If it `may_stop`, a KILL or the client's leaving ends the wait.
-    async fn attend<T>(
-        &mut self,
-        step: impl Future<Output = T>,
-        sql: &[u8],
-        may_stop: bool,
-    ) -> Result<T, Stop> {
-        let mut step = pin!(step);
-        poll_fn(|cx| {
-            if let Poll::Ready(stepped) = step.as_mut().poll(cx) {
-                return Poll::Ready(Ok(stepped));
-            }
-            self.client.set_own_statement(Some(sql));
-            may_stop
-                .then(|| self.poll_interruption(cx))
-                .flatten()
-                .map_or(Poll::Pending, |stop| Poll::Ready(Err(stop)))
-        })
-        .await
-    }
-
-    /// Between steps: sends what has gathered, lets the thread's other clients go on, and heeds a KILL.
-    pub(super) async fn breathe(&mut self, ticket: Option<&Ticket>) -> Result<(), Stop> {
-        if self.wire.output.len() >= SEND_BYTES && !self.is_muted {
-            // A slow reader's time is not work.
-            ticket.inspect(|ticket| ticket.set_waiting(true, &self.tenant.limits));
-            self.flush().await?;
-            ticket.inspect(|ticket| ticket.set_waiting(false, &self.tenant.limits));
-        }
-        tokio::task::yield_now().await;
-        self.now = Instant::now();
-        if self.client.is_marked(Signal::CLOSE) {
-            return Err(Stop::Closed);
-        }
-        if self.client.take(Signal::KILL_QUERY) { Err(interrupted()) } else { Ok(()) }
-    }
-
-    /// Sends the last packet, and keeps what the next statement may ask about this one.
     fn end_kv(&mut self, Tally { affected, info, duplicates, found }: Tally) {
-        let mut conditions = Conditions::default();
-        let duplicate = || Condition::warning(error::DUPLICATE.number, "Duplicate entry for key 'PRIMARY'");
-        (0..duplicates.min(u16::MAX.into()))
-            .for_each(|_| conditions.add(duplicate(), &self.context.settings));
-        let (warnings, status) = (conditions.warning_count as u16, self.status);
-        let ok = OkPacket {
-            affected_rows: affected,
-            status,
-            warnings,
-            info: info.as_bytes(),
-            ..OkPacket::default()
-        };
-        self.wire.put(|p| ok.write(p, if found.is_some() { EOF } else { OK }, self.capabilities, false));
-        let leftovers = &mut self.leftovers;
-        (leftovers.conditions, leftovers.raised) = (Kept::Saved(conditions), warnings);
-        leftovers.row_count = Kept::Saved(if found.is_some() { -1 } else { affected as i64 });
-        if let Some(found) = found {
-            leftovers.found_rows = Kept::Saved(found);
-        }
+        let duplicate = |_| Condition::warning(error::DUPLICATE.number, "Duplicate entry for key 'PRIMARY'");
+        self.end_own(Ending { affected, info, found }, (0..duplicates.min(u16::MAX.into())).map(duplicate));
     }
 }

@@ -8,7 +8,7 @@
 //! | --- | --- |
 //! | `input`, `commands`, `aside` | reading commands, and those that are not statements |
 //! | `statement`, `prepared` | a statement's way through the layers to the server |
-//! | `routing`, `kv` | statements for the schemas that the gateway serves itself |
+//! | `routing`, `own`, `kv`, `logs` | statements for the schemas that the gateway serves itself |
 //! | `accounting` | what it cost, for the layers, the statistics and the history |
 //! | `prejudge`, `parts`, `probe`, `trial`, `counters`, `oversight` | layer 1, what it asks of the server, and stopping what runs |
 //! | `turn`, `fair_share` | waiting in layers 2 and 4 |
@@ -31,8 +31,11 @@ mod init_connect;
 mod input;
 mod kv;
 mod leftovers;
+#[cfg(feature = "logs")]
+mod logs;
 mod memo;
 mod oversight;
+mod own;
 mod own_values;
 mod parts;
 mod password;
@@ -93,6 +96,8 @@ pub struct Session {
     own_database: Option<Arc<str>>,
     /// The open transaction has written to one of those, which no ROLLBACK undoes.
     has_written_for_good: bool,
+    #[cfg(feature = "logs")]
+    log_switches: fairgate_analytics_backend::sql::Switches,
     syntax: Syntax,
     status: Status,
     pins: Pins,
@@ -136,6 +141,8 @@ impl Session {
             status: facts.greeting.status,
             own_database: None,
             has_written_for_good: false,
+            #[cfg(feature = "logs")]
+            log_switches: Default::default(),
             pins: Pins::empty(),
             named_locks: Vec::new(),
             conduct: Conduct::default(),

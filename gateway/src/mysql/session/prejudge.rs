@@ -10,15 +10,15 @@ use fairgate_scorer::{Growth, Kind, Syntax, Verdict};
 use super::Session;
 use super::probe::{Case, Measurement};
 use super::statement::{Form, Statement};
+use crate::admission::budget::check_rule;
 use crate::admission::catalog::Catalog;
 use crate::admission::ruling::{Basis, DEAR_RUN, Decision, Finding, Hearing};
 use crate::admission::shape::{Shape, Standing, exact_key, qualified};
 use crate::admission::size;
-use crate::error::{self, Refusal};
+use crate::error::Refusal;
 use crate::mysql::Stop;
 use crate::sql::arguments::bare_call;
 use crate::sql::effects::{Action, Traits};
-use crate::tenant::Rule;
 
 /// An INSERT this long, with all its rows in its text, is part of a restore. Dump tools write about 1 MB.
 pub const RESTORE_BYTES: usize = 512 * 1024;
@@ -92,15 +92,7 @@ impl Session {
 
     /// Applies the DBA's rule for the fingerprint. Returns whether that exempts it from scoring.
     pub(super) fn check_rule(&self, shape: &Shape) -> Result<bool, Refusal> {
-        let rule = self.tenant.rules.get(&shape.fingerprint);
-        if rule == Some(&Rule::Deny) {
-            let message = format!(
-                "The DBA has denied statements with the fingerprint {:016x}. Ask the DBA.",
-                shape.fingerprint
-            );
-            return Err(error::DENIED.with(message));
-        }
-        Ok(rule == Some(&Rule::Allow))
+        check_rule(&self.tenant, shape)
     }
 
     /// Even with layer 1 out of the way, jobs must be recognised to be exempt from the other layers.

@@ -202,7 +202,7 @@ impl Session {
             return Err(error::TOO_MANY_STATEMENTS.with(message).into());
         }
         let memory = self.budget.reserve(sql.len() + OVERHEAD, self.gateway.max_packet())?;
-        let shape = self.budget.shape_of(sql, self.syntax, self.database()).await;
+        let shape = self.shape_of(sql).await;
         let key = statement_key(sql, &self.context);
         let parameters = match self.prepare_locally(id, sql, &shape).await? {
             Some(parameters) => parameters,

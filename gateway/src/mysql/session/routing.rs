@@ -21,9 +21,9 @@ use crate::protocol::rows::ResultSet;
 use crate::protocol::{OkPacket, Status};
 use crate::route::description::TableInfo;
 use crate::route::real::Recalled;
-use crate::route::rewrite::{View, mentions};
+use crate::route::rewrite::{View, lists_schemas_of_tables, mentions};
 use crate::route::show::{Filter, Listing, Show};
-use crate::route::{Claim, Route, Routing, STAND_IN, Schema, real};
+use crate::route::{Claim, Route, Routing, STAND_IN, Schema, piped, real};
 use crate::sql::Tokens;
 use crate::sql::arguments::used_database;
 use crate::sql::effects::{Action, Traits};
@@ -41,6 +41,21 @@ impl Session {
         self.own_database.as_ref().or(self.context.database.as_ref())
     }
 
+    /// In the `logs` schema, a search may stand in front of a query.
+    pub(super) async fn shape_of(&self, text: &[u8]) -> Arc<Shape> {
+        let is_in_logs =
+            self.own_database.as_deref().is_some_and(|name| *name == self.tenant.limits.logs_schema);
+        let bar = is_in_logs.then(|| piped::split(text, self.syntax)).flatten();
+        self.budget
+            .shape_under(
+                bar.map_or(text, |bar| &text[bar + 1..]),
+                self.syntax,
+                self.database(),
+                bar.is_some(),
+            )
+            .await
+    }
+
     pub(super) async fn route(&mut self, statement: &Statement<'_>) -> Result<Option<u32>, Stop> {
         if self.run_if_own(statement).await? {
             return Ok(None);
@@ -54,7 +69,13 @@ impl Session {
         shape: &'a Shape,
     ) -> Result<Option<(&'a Schema, &'a Claim)>, Stop> {
         let Some(Routing::Own(schema, claim)) = shape.routing.as_deref() else { return Ok(None) };
-        Ok(self.reaches(schema).await?.then_some((schema, claim)))
+        match (self.reaches(schema).await?, claim) {
+            // Its shape is only that of its end, so the server must never get it.
+            (false, Claim::Logs { follows_search: true }) => Err(failed(
+                error::SYNTAX.with("A search in front of a query needs the schema of the logstores"),
+            )),
+            (reaches, _) => Ok(reaches.then_some((schema, claim))),
+        }
     }
 
     /// Returns whether it was the gateway's.
@@ -65,6 +86,10 @@ impl Session {
         let Some((schema, claim)) = self.claim_of(statement.shape).await? else { return Ok(false) };
         match claim {
             Claim::Kv(program) => self.run_kv(statement, schema, program).await?,
+            #[cfg(feature = "logs")]
+            Claim::Logs { .. } => Box::pin(self.run_logs(statement, schema)).await?,
+            #[cfg(not(feature = "logs"))]
+            Claim::Logs { .. } => return Ok(false),
             Claim::Show => Box::pin(self.show(statement, schema)).await?,
             Claim::Script => Box::pin(self.run_script(statement)).await?,
             Claim::Refused(refusal) => {
@@ -211,6 +236,7 @@ impl Session {
     async fn tables_of(&self, schema: &Schema) -> Result<Vec<TableInfo>, Stop> {
         match schema.route {
             Route::Kv => kv_sql::describe(&self.budget).await.map_err(failed),
+            Route::Logs => self.gateway.logs.describe(self.tenant.store_id).await.map_err(failed),
         }
     }
 
@@ -264,7 +290,12 @@ impl Session {
         for schema in Schema::all(&self.tenant.limits) {
             let name = schema.name.clone();
             let is_wanted = self.own_database.as_ref() == Some(&name)
-                || self.budget.read_tokens(&statement.text(), move |sql| mentions(sql, syntax, &name)).await;
+                || self
+                    .budget
+                    .read_tokens(&statement.text(), move |sql| {
+                        mentions(sql, syntax, &name) || lists_schemas_of_tables(sql, syntax)
+                    })
+                    .await;
             if (is_wanted || !self.may_be_dump_tool()) && self.reaches(&schema).await? {
                 let has_tables = is_wanted && !statement.shape.tables.is_empty();
                 let tables = if has_tables { self.tables_of(&schema).await? } else { Vec::new() };

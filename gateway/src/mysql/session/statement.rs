@@ -67,7 +67,7 @@ impl Statement<'_> {
 
 impl Session {
     pub(super) async fn run_text(&mut self, sql: &[u8], form: Form<'_>) -> Result<(), Stop> {
-        let shape = self.budget.shape_of(sql, self.syntax, self.database()).await;
+        let shape = self.shape_of(sql).await;
         self.run_statement(&Statement { sql, syntax: self.syntax, shape: &shape, form, rewritten: None })
             .await
             .map(drop)

@@ -10,7 +10,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Session;
 use super::prejudge::Clearance;
-use crate::admission::budget::{Budget, check_ban, check_kv_ban};
+use crate::admission::budget::{Budget, check_ban, check_dba_ban};
 use crate::admission::shape::Shape;
 use crate::admission::share::Seat;
 use crate::admission::sole_slot::SoleSlot;
@@ -116,7 +116,7 @@ impl Session {
     pub(super) fn recheck_ban(&mut self, clearance: &Clearance) -> Result<(), Stop> {
         self.tenant = self.budget.tenant();
         let tenant = &self.tenant;
-        if clearance.is_own { check_kv_ban(tenant) } else { check_ban(tenant, self.is_in_transaction()) }
+        if clearance.is_own { check_dba_ban(tenant) } else { check_ban(tenant, self.is_in_transaction()) }
             .map_err(Stop::Closing)
     }
 

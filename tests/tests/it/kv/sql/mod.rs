@@ -11,8 +11,9 @@ mod transcripts;
 
 use std::ops::Range;
 
-use fairgate_tests::wire::{Answer, Result};
 use fairgate_tests::{Login, Stack};
+
+use crate::transcript::outcome;
 
 fn shop_with(limits: &[&str]) -> (Stack, Login) {
     let stack = Stack::start();
@@ -24,16 +25,4 @@ fn shop_with(limits: &[&str]) -> (Stack, Login) {
 fn insert_users(numbers: Range<u32>) -> String {
     let rows: Vec<_> = numbers.map(|n| format!(r#"('user:{n:06}','{{"city":"c{}"}}')"#, n % 100)).collect();
     format!("INSERT INTO kv.items VALUES {}", rows.join(","))
-}
-
-/// Rows as their lines, a write as `ok` and its affected rows, and an error as its code.
-fn outcome(answers: &Result<Vec<Answer>>) -> Vec<String> {
-    let lines = |answer: &Answer| match answer.columns.len() {
-        0 => vec![format!("ok {}", answer.end.affected_rows)],
-        _ => answer.lines(),
-    };
-    match answers {
-        Ok(answers) => answers.iter().flat_map(lines).collect(),
-        Err(error) => vec![format!("error {}", error.code().unwrap_or(0))],
-    }
 }
