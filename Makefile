@@ -5,13 +5,15 @@ NEXTEST = $(shell cargo nextest --version 2>/dev/null)
 
 # Where `test-mysql` keeps its server.
 export MYSQL_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/mysql-8.4
+# Where `test` keeps its S3 server.
+export SEAWEEDFS_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/seaweedfs
 # Where `bench` keeps Kvrocks.
 export KVROCKS_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/kvrocks
 # Where it keeps ClickHouse and DuckDB.
 export LOG_PEERS_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/log-peers
-MYSQL_TESTS = compat:: differential:: clients:: limits:: replay:: study:: kv::sql::
+MYSQL_TESTS = compat:: differential:: clients:: limits:: replay:: study:: kv::sql:: logs::logstores_are logs::sql::
 
-.PHONY: run test test-mysql long bench
+.PHONY: run test lint unlinted-test test-mysql long bench
 
 # Every build names the whole workspace: one package alone would get other features, and be compiled again.
 run:
@@ -19,12 +21,18 @@ run:
 	cargo build --workspace --bin fairgate
 	$(TARGET)/debug/fairgate serve --demo
 
+# Tests mostly wait, so the lints run beside them, on the time that is left over and in a folder of their own.
 test:
 	@scripts/install.sh run test
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going lint unlinted-test
+
+lint:
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets -- -D warnings
-	cargo build --workspace
-	$(if $(NEXTEST),cargo nextest run --workspace && cargo test --workspace --doc,cargo test --workspace --no-fail-fast)
+	MAKEFLAGS= nice -n 19 cargo clippy --workspace --all-targets --target-dir $(TARGET)/lint --quiet -- -D warnings
+
+unlinted-test:
+	MAKEFLAGS= cargo build --workspace
+	export MAKEFLAGS=; $(if $(NEXTEST),cargo nextest run --workspace && cargo test --workspace --doc,cargo test --workspace --no-fail-fast)
 
 test-mysql: export FAIRGATE_TEST_MYSQL = $(MYSQL_PREFIX)/bin
 test-mysql:

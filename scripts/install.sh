@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job needs and the machine lacks. On other systems it names them.
 # The job `mysql` installs MySQL, which Debian lacks, from conda-forge into the folder $MYSQL_PREFIX.
+# The job `test` does the same with SeaweedFS and $SEAWEEDFS_PREFIX.
 # The job `bench` does the same with Kvrocks and $KVROCKS_PREFIX, and installs ClickHouse (chdb) and DuckDB from
 # PyPI into the virtual environment $LOG_PEERS_PREFIX.
 #
@@ -59,6 +60,7 @@ need_for() {
         ;;
     test)
         need_for wordpress
+        from_conda_forge seaweedfs=4.18 weed SEAWEEDFS_PREFIX
         need sysbench has sysbench
         need haproxy has haproxy
         need mediawiki test -d /usr/share/mediawiki

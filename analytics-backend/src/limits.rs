@@ -29,9 +29,11 @@ pub const QUERY_SEARCHES: usize = 64;
 pub const EXPRESSION_NODES: usize = 64 << 10;
 pub const EXPRESSION_DEPTH: usize = 256;
 pub const PATTERN_BYTES: usize = 4 << 10;
-/// Of a value that a function makes, and of all that one makes for a batch of rows.
-pub const TEXT_BYTES: usize = 16 << 20;
-pub const COMPUTED_BYTES: usize = 96 << 20;
+/// Of a value that a function makes.
+pub const TEXT_BYTES: usize = 8 << 20;
+/// Of what all functions read and make for one batch of rows.
+pub const READ_TEXT_BYTES: usize = 1 << 30;
+pub const MADE_TEXT_BYTES: usize = 192 << 20;
 
 pub(crate) fn check(what: &'static str, size: usize, limit: usize) -> Result<(), Error> {
     if size > limit { Err(Error::OverLimit { what, limit }) } else { Ok(()) }

@@ -25,69 +25,85 @@ pub struct IndexBuilder {
 
 #[derive(Default)]
 struct Words {
-    hasher: ahash::RandomState,
-    /// Positions in `words`.
-    table: HashTable<u32>,
-    words: Vec<Word>,
+    table: HashTable<Entry>,
+    /// Where each word is in `letters`.
+    words: Vec<Range<u32>>,
     letters: String,
     /// A word's position and a row that has it, in the order of the rows.
     finds: Vec<(u32, u32)>,
+    hasher: ahash::RandomState,
 }
 
-struct Word {
-    letters: Range<u32>,
+struct Entry {
+    /// A word of under eight bytes is its own key, so that finding it touches nothing else. A longer one's is a hash.
+    key: u64,
+    position: u32,
     last_row: u32,
-    rows: u32,
 }
 
-impl Word {
-    fn text<'a>(&self, letters: &'a str) -> &'a str {
-        &letters[self.letters.start as usize..self.letters.end as usize]
-    }
+/// The first eight bytes, in a number that sorts as they do. No word has a zero byte.
+fn head(text: &str) -> u64 {
+    let bytes = text.as_bytes();
+    bytes.first_chunk().map_or_else(
+        || (0..).zip(bytes).fold(0, |head, (at, byte)| head | u64::from(*byte) << (56 - 8 * at)),
+        |first| u64::from_be_bytes(*first),
+    )
+}
+
+fn text_at<'a>(letters: &'a str, place: &Range<u32>) -> &'a str {
+    &letters[place.start as usize..place.end as usize]
 }
 
 impl Words {
+    #[inline]
     fn note(&mut self, text: &str, row: u32) {
-        let Self { hasher, table, words, letters, finds } = self;
-        let text_of = |position: &u32| words[*position as usize].text(letters);
-        let entry = table.entry(
-            hasher.hash_one(text),
-            |other| text_of(other) == text,
-            |other| hasher.hash_one(text_of(other)),
-        );
-        let position = *entry.or_insert(words.len() as u32).get();
-        if position as usize == words.len() {
-            let start = letters.len() as u32;
-            letters.push_str(text);
-            words.push(Word { letters: start..letters.len() as u32, last_row: u32::MAX, rows: 0 });
-        }
-        let word = &mut words[position as usize];
-        if std::mem::replace(&mut word.last_row, row) != row {
-            word.rows += 1;
-            finds.push((position, row));
+        let Self { table, words, letters, finds, hasher } = self;
+        let is_short = text.len() < size_of::<u64>();
+        let key = if is_short { head(text) } else { hasher.hash_one(text) | 1 };
+        let is_it = |entry: &Entry| {
+            entry.key == key && (is_short || text_at(letters, &words[entry.position as usize]) == text)
+        };
+        match table.find_mut(hasher.hash_one(key), is_it) {
+            Some(entry) if entry.last_row == row => {}
+            Some(entry) => {
+                entry.last_row = row;
+                finds.push((entry.position, row));
+            }
+            None => {
+                let (position, start) = (words.len() as u32, letters.len() as u32);
+                table.insert_unique(hasher.hash_one(key), Entry { key, position, last_row: row }, |entry| {
+                    hasher.hash_one(entry.key)
+                });
+                letters.push_str(text);
+                words.push(start..letters.len() as u32);
+                finds.push((position, row));
+            }
         }
     }
 
     fn write(self, file: &mut File) -> Result<Vec<(String, Range<u64>)>, Error> {
         let Self { words, letters, finds, .. } = self;
         // A counting sort, after which each word's rows end at its entry of `ends`.
-        let starts = words.iter().scan(0, |next, word| Some(std::mem::replace(next, *next + word.rows)));
-        let (mut ends, mut rows): (Vec<u32>, _) = (starts.collect(), vec![0; finds.len()]);
+        let (mut ends, mut rows, mut next) = (vec![0_u32; words.len()], vec![0; finds.len()], 0);
+        finds.iter().for_each(|(position, _)| ends[*position as usize] += 1);
+        ends.iter_mut().for_each(|count| next += std::mem::replace(count, next));
         for (position, row) in finds {
             rows[ends[position as usize] as usize] = row;
             ends[position as usize] += 1;
         }
-        let mut sorted: Vec<_> =
-            words.iter().zip(ends).map(|(word, end)| (word.text(&letters), end - word.rows, end)).collect();
-        sorted.sort_unstable_by_key(|(text, ..)| *text);
+        let entry = |((place, start), end): ((_, &u32), &u32)| {
+            (head(text_at(&letters, place)), text_at(&letters, place), *start, *end)
+        };
+        let mut sorted: Vec<_> = words.iter().zip([0].iter().chain(&ends)).zip(&ends).map(entry).collect();
+        sorted.sort_unstable_by_key(|(head, text, ..)| (*head, *text));
         let mut blocks = Vec::new();
         for entries in sorted.chunks(BLOCK_WORDS) {
             let mut block = Block::default();
-            for (text, start, end) in entries {
+            for (_, text, start, end) in entries {
                 block.words.extend([text, " "]);
                 block.rows.push(file.posting(&rows[*start as usize..*end as usize])?);
             }
-            blocks.push((entries[0].0.to_owned(), file.put(&postcard::to_stdvec(&block)?)?));
+            blocks.push((entries[0].1.to_owned(), file.put(&postcard::to_stdvec(&block)?)?));
         }
         Ok(blocks)
     }

@@ -1,7 +1,14 @@
 //! The combined log format: `HOST IDENT USER [TIME] "REQUEST" STATUS BYTES "REFERER" "AGENT"`.
 
 use super::Line;
-use crate::{Error, Value, time};
+use crate::{Error, Kind, Value, time};
+
+/// These are there even while no line has them.
+#[rustfmt::skip]
+pub(super) const FIELDS: [(&str, Kind); 8] = [
+    ("client_ip", Kind::Text), ("method", Kind::Text), ("path", Kind::Text), ("query", Kind::Text), ("status", Kind::Integer),
+    ("bytes", Kind::Integer), ("referer", Kind::Text), ("user_agent", Kind::Text),
+];
 
 pub(super) fn parse(text: &str) -> Result<Line<'_>, Error> {
     read(text).ok_or_else(|| Error::Invalid("it is not in the combined log format".into()))

@@ -79,6 +79,9 @@ impl<'a> Reader<'a> {
             self.csv = Some(Csv::new(&String::from_utf8_lossy(&start)));
             self.input = Box::new(io::Cursor::new(start).chain(rest));
         }
+        if self.format == Format::Apache {
+            apache::FIELDS.into_iter().for_each(|(name, kind)| self.builder.include(name, kind));
+        }
         let (mut line, mut rejected) = (Vec::new(), Vec::new());
         for _ in 0..PIECE_LINES {
             self.has_ended = !self.read_line(&mut line)?;

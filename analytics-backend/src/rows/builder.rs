@@ -67,6 +67,11 @@ impl RowsBuilder {
         }
     }
 
+    /// About what its rows will take.
+    pub fn bytes(&self) -> usize {
+        self.bytes + 8 * self.times.len() * (1 + self.columns.len())
+    }
+
     pub fn is_full(&self) -> bool {
         self.times.len() >= ROWS || self.bytes >= BYTES || self.times.len() * self.columns.len() >= CELLS
     }
@@ -107,6 +112,19 @@ impl RowsBuilder {
         Ok(())
     }
 
+    /// Gives the logstore a field that it lacks, even if no row has it.
+    pub(crate) fn include(&mut self, name: &str, kind: Kind) {
+        if self.known.get(name).is_none() {
+            self.add_column(name, kind);
+        }
+    }
+
+    fn add_column(&mut self, name: &str, kind: Kind) -> usize {
+        self.known.add(name, kind);
+        self.columns.push(Column::new(&kind.data_type()));
+        self.fields.add(name, kind)
+    }
+
     fn leaning(&self, name: &str) -> Leaning {
         match (self.declared.get(name), self.known.get(name).map(|field| field.kind)) {
             (Some(field), _) => Leaning::Declared(field.kind),
@@ -131,11 +149,7 @@ impl RowsBuilder {
         }
         self.last_shape.clear();
         for (name, value) in row {
-            let position = self.fields.position(name).unwrap_or_else(|| {
-                self.known.add(name, value.kind());
-                self.columns.push(Column::new(&value.kind().data_type()));
-                self.fields.add(name, value.kind())
-            });
+            let position = self.fields.position(name).unwrap_or_else(|| self.add_column(name, value.kind()));
             self.last_shape.push(position);
         }
         Ok(())

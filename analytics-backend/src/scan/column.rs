@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, Int32Type, Int64Type};
 use super::Selection;
 use crate::Error;
 
-const MOST_VALUES: usize = 24 << 10;
+const MOST_VALUES: usize = 40 << 10;
 /// If nearly all of so many first texts differ, the rest are not tried.
 const SAMPLE: usize = 4096;
 

@@ -19,16 +19,21 @@ fn stands_alone(letter: char) -> bool {
 
 /// `scratch` saves an allocation for each text.
 pub fn for_each_word(text: &str, scratch: &mut String, visit: impl FnMut(&str)) {
-    split(unescaped(text).as_deref().unwrap_or(text), &[], scratch, visit);
+    split(
+        may_have_escapes(text).then(|| unescaped(text)).flatten().as_deref().unwrap_or(text),
+        &[],
+        scratch,
+        visit,
+    );
 }
 
+#[inline]
 pub fn may_have_escapes(text: &str) -> bool {
     text.starts_with(['{', '[']) && text.contains('\\')
 }
 
 /// Nested JSON with its escapes undone, since they would hide words. Its quotes become spaces.
 fn unescaped(json: &str) -> Option<String> {
-    may_have_escapes(json).then_some(())?;
     serde_json::from_str::<serde::de::IgnoredAny>(json).ok()?;
     let (mut string, mut is_escaped) = (String::from('"'), false);
     for letter in json.chars() {

@@ -20,7 +20,8 @@ const GROUP_ROWS: usize = 64 << 10;
 const GROUP_BYTES: usize = 24 << 20;
 /// A search that finds one row unpacks a page of each column that it reads.
 pub const PAGE_ROWS: usize = 4096;
-const PAGE_BYTES: usize = 256 << 10;
+const PAGE_BYTES: usize = 48 << 10;
+const DICTIONARY_BYTES: usize = 48 << 10;
 /// Rows are widened to the segment's fields so many cells at a time.
 const CELLS_AT_ONCE: usize = 1 << 20;
 
@@ -41,7 +42,7 @@ impl SegmentWriter {
             .set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?))
             .set_data_page_row_count_limit(PAGE_ROWS)
             .set_data_page_size_limit(PAGE_BYTES)
-            .set_dictionary_page_size_limit(PAGE_BYTES)
+            .set_dictionary_page_size_limit(DICTIONARY_BYTES)
             .set_statistics_enabled(EnabledStatistics::None)
             .set_column_dictionary_enabled(TIME.into(), false)
             .set_column_encoding(TIME.into(), Encoding::DELTA_BINARY_PACKED)

@@ -19,7 +19,7 @@ use crate::cache::{Cache, CacheUse};
 use crate::{Error, Logs};
 
 /// A bigger result of a chunk or of a query is not kept.
-pub(super) const KEPT_BYTES: usize = 4 << 20;
+pub(super) const KEPT_BYTES: usize = 8 << 20;
 /// These would rewrite the expressions in which a leaf looks for times and words, by rules that are not MySQL's.
 const UNWANTED_RULES: [&str; 5] = [
     "simplify_expressions",
@@ -102,11 +102,13 @@ impl Engine {
         .into()
     }
 
-    pub(super) fn keep_partial(&self, key: u128, batch: &RecordBatch) {
+    /// Returns whether it is small enough.
+    pub(super) fn keep_partial(&self, key: u128, batch: &RecordBatch) -> bool {
         let bytes = batch.get_array_memory_size() + 128 * batch.num_columns();
         if bytes <= KEPT_BYTES {
             self.partials.put(key, batch.clone(), bytes);
         }
+        bytes <= KEPT_BYTES
     }
 
     pub fn caches(&self) -> Vec<CacheUse> {

@@ -20,6 +20,7 @@ impl From<DataFusionError> for Error {
             return own.clone();
         }
         let (root, text) = (error.find_root(), error.to_string().to_lowercase());
+
         match root {
             // A sort that is refused memory tries the disk.
             DataFusionError::ResourcesExhausted(_) => Fault::Memory.with("The query needs more memory than is left of max_log_memory. Narrow its time range, or add a LIMIT"),

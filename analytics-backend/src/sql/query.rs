@@ -23,9 +23,6 @@ use super::run::{Key, Meter, Pool, Progress, Run, Seat, copied, with_pauses};
 use super::{Engine, Request, Type};
 use crate::{Error, Logs, Logstore, Snapshot};
 
-/// About what a plan takes for each of its logstores' fields, and for each byte of its query.
-const PLAN_BYTES: (usize, usize) = (512, 64);
-
 #[derive(Debug, Clone)]
 pub struct Output {
     pub name: String,
@@ -149,13 +146,8 @@ impl Engine {
             None => {
                 let (mut bound, snapshots) = bind(&lexed, &self.logs)?;
                 bound.plan = self.planner.optimize(&bound.plan)?;
-                let fields: usize = bound.logstores.iter().map(|mention| mention.fields.len() + 8).sum();
                 let bound = Arc::new(bound);
-                self.plans.put(
-                    lexed.key.value(),
-                    bound.clone(),
-                    PLAN_BYTES.0 * fields + PLAN_BYTES.1 * request.sql.len(),
-                );
+                self.plans.put(lexed.key.value(), bound.clone(), bound.bytes);
                 (snapshots, bound)
             }
         };
@@ -254,7 +246,7 @@ impl Answer {
             *bytes += copy.get_array_memory_size();
             batches.push(copy);
         }
-        self.kept.take_if(|(.., bytes)| *bytes > KEPT_BYTES / 4);
+        self.kept.take_if(|(.., bytes)| *bytes > KEPT_BYTES / 8);
         Ok(Some(batch))
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::task::spawn_blocking;
 
 use super::catalog::Change;
@@ -14,6 +14,10 @@ use super::unflushed::Chunk;
 use super::{Logstore, to_the_end};
 use crate::segment::{Segment, SegmentWriter};
 use crate::{Error, Fields, Options, Time};
+
+/// Of one flush.
+const SEGMENTS_AT_ONCE: usize = 2;
+const MANY_SEGMENTS: usize = 1024;
 
 impl Logstore {
     /// Turns all rows so far into segments.
@@ -44,21 +48,18 @@ impl Logstore {
         };
         let Some(&(to, _)) = writes.last() else { return Ok(()) };
         let definition = self.definition();
-        let (own, now, mut segments) = (definition.clone(), self.now(), Vec::new());
-        for Draft { shard, fields, batches, .. } in
-            spawn_blocking(move || drafts(&own, writes, now)).await??
-        {
-            let write = async {
-                let writer = self.start_segment(fields, definition.shards().swap_remove(shard))?;
-                self.finish_segment(add(writer, batches).await?).await
-            };
-            match write.await {
-                Ok(segment) => segments.push(segment),
-                Err(error) => {
-                    self.give_up(segments).await;
-                    return Err(error);
-                }
-            }
+        let (own, now, shards) = (definition.clone(), self.now(), definition.shards());
+        let write = |Draft { shard, fields, batches, .. }| {
+            let writer = self.start_segment(fields, shards[shard].clone());
+            async { self.finish_segment(add(writer?, batches).await?).await }
+        };
+        let drafts = spawn_blocking(move || drafts(&own, writes, now)).await??;
+        let outcomes: Vec<_> = stream::iter(drafts).map(write).buffered(SEGMENTS_AT_ONCE).collect().await;
+        let failure = outcomes.iter().find_map(|outcome| outcome.as_ref().err().cloned());
+        let segments = outcomes.into_iter().flatten().collect();
+        if let Some(error) = failure {
+            self.give_up(segments).await;
+            return Err(error);
         }
         let changes =
             vec![Change::Define(self.id, &definition), Change::Flushed { logstore: self.id, from, to }];
@@ -82,6 +83,12 @@ impl Logstore {
             segments.iter().filter(|segment| *segment.times.end() < earliest).cloned().collect();
         if !expired.is_empty() {
             return self.commit(&expired, Vec::new(), Vec::new(), |_| {}).await.map(|()| true);
+        }
+        // Merges can wait until the writes that fill the memory have been indexed.
+        if self.state.lock().unflushed.bytes() >= self.shared.options.flush_bytes
+            && segments.len() < MANY_SEGMENTS
+        {
+            return Ok(false);
         }
         let Some((shard, old)) = choose_merge(&definition, &segments, self.now()) else {
             return self.move_to_cold(&segments).await;

@@ -90,7 +90,8 @@ async fn a_snapshot_outlasts_merges_and_the_logstores_removal() {
     // The journal still has a row of the old logstore, and the catalog its files.
     rig.logs.get_or_create(1, "app").await.unwrap();
     rig.restart().await;
-    assert_eq!((lines(&rig.app).await.len(), rig.segment_files()), (0, 0));
+    assert_eq!(lines(&rig.app).await.len(), 0);
+    eventually("its files are gone", async || rig.segment_files() == 0).await;
 }
 
 #[tokio::test]

@@ -93,6 +93,7 @@ pub struct Budget {
 
     /// Taken while its log rows are parsed.
     pub log_parser: Arc<Semaphore>,
+    logs_paid_until: Mutex<Instant>,
 
     pub statistics: Statistics,
     pub incidents: Mutex<OpenIncidents>,
@@ -106,11 +107,6 @@ pub struct Budget {
 struct Rates {
     statements: Rate,
     logins: Rate,
-    log_kibibytes: Rate,
-}
-
-fn kibibytes(bytes: u64) -> u32 {
-    bytes.div_ceil(1024).try_into().unwrap_or(u32::MAX)
 }
 
 impl Rates {
@@ -118,7 +114,6 @@ impl Rates {
         Self {
             statements: Rate::new(limits.statements_per_second),
             logins: Rate::new(limits.logins_per_second),
-            log_kibibytes: Rate::new(kibibytes(limits.log_bytes_per_second.as_u64())),
         }
     }
 }
@@ -163,6 +158,7 @@ impl Budget {
             gathering: Gathering::default(),
             redis_cursors: Mutex::default(),
             log_parser: Semaphore::new(1).into(),
+            logs_paid_until: Mutex::new(Instant::now()),
             statistics: Statistics::default(),
             incidents: Mutex::default(),
             metrics,
@@ -185,6 +181,7 @@ impl Budget {
         self.tenant.store(tenant.clone());
         if published.limits != tenant.limits {
             self.rates.store(Arc::new(Rates::new(&tenant.limits)));
+            *self.logs_paid_until.lock() = Instant::now();
             self.revision.fetch_add(1, Relaxed);
             self.kv.set_quota(kv_quota(&tenant.limits));
             self.cache.set_limit(tenant.limits.cache_bytes.as_u64());
@@ -278,10 +275,18 @@ impl Budget {
         })
     }
 
-    /// Counts the bytes if they are within the rate. More than a second's worth count as that much, or never could.
+    /// Counts the bytes if the rate allows more. A write may be bigger than any burst, so later ones pay its debt.
     pub fn may_store_logs(&self, limits: &Limits, bytes: usize) -> bool {
-        let counted = kibibytes(limits.log_bytes_per_second.as_u64().min(bytes as u64));
-        limits.rate_mode != Mode::Enforce || self.rates.load().log_kibibytes.allows_all(counted as usize)
+        if limits.rate_mode != Mode::Enforce {
+            return true;
+        }
+        let (mut paid, now) = (self.logs_paid_until.lock(), Instant::now());
+        let is_allowed = *paid <= now + Duration::from_secs(1);
+        if is_allowed {
+            *paid = now.max(*paid)
+                + Duration::from_secs_f64(bytes as f64 / limits.log_bytes_per_second.as_u64() as f64);
+        }
+        is_allowed
     }
 
     /// Counts a client in, if the tenant may log in now.

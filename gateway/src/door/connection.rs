@@ -273,7 +273,7 @@ impl Connection {
                 {
                     return Poll::Ready(flushed.map_err(|_| End(None)));
                 }
-                if let (Protocol::Redis, Some(seat)) = (self.protocol, &self.seat)
+                if let Some(seat) = &self.seat
                     && self.backlog.get_or_insert_default().read(cx, &mut self.wire, seat)
                 {
                     // A client that sends has not stalled.

@@ -136,12 +136,18 @@ impl Binder<'_> {
                 };
                 let is_reversed =
                     call.function.within_group.first().is_some_and(|order| order.options.asc == Some(false));
-                let share = Constant(Type::Double, if is_reversed { 1.0 - share } else { share }.into());
-                let function = match name {
-                    "approx_percentile" => engine::approx_percentile_cont::approx_percentile_cont_udaf(),
-                    _ => engine::percentile_cont::percentile_cont_udaf(),
-                };
-                self.fold(call, function, vec![value.to(Type::Double)?, share.into()], Type::Double)
+                let (share, value) = (if is_reversed { 1.0 - share } else { share }, value.to(Type::Double)?);
+                if name == "approx_percentile" {
+                    let function = engine::approx_percentile_cont::approx_percentile_cont_udaf();
+                    self.fold(
+                        call,
+                        function,
+                        vec![value, Constant(Type::Double, share.into()).into()],
+                        Type::Double,
+                    )
+                } else {
+                    self.fold(call, functions::percentile::function(share), vec![value], Type::Double)
+                }
             }
             _ => {
                 let [value] = exactly(name, arguments)?;

@@ -25,7 +25,7 @@ use sqlparser::ast;
 
 use super::leaf::Leaf;
 use super::lexed::Lexed;
-use super::values::{Term, Type, Zone};
+use super::values::{NODE_BYTES, Term, Type, Zone};
 use crate::rows::folded;
 use crate::{Error, Fault, Fields, Logs, Logstore, Snapshot, limits};
 
@@ -50,6 +50,8 @@ pub struct Bound {
     pub logstores: Vec<Mention>,
     pub slots: BTreeSet<usize>,
     pub is_volatile: bool,
+    /// About what it takes in memory.
+    pub bytes: usize,
 }
 
 #[derive(Clone)]
@@ -90,6 +92,7 @@ struct Scope {
     /// The results, once clauses that may name them are read.
     aliases: Vec<Named>,
     prefers_aliases: bool,
+    is_in_where: bool,
     /// Calls and their columns. `None` where none may stand.
     aggregates: Option<Vec<(Expr, Term)>>,
     windows: Option<Vec<(Expr, Term)>>,
@@ -133,6 +136,7 @@ pub fn bind(lexed: &Lexed<'_>, logs: &Logs) -> Result<(Bound, Vec<Snapshot>), Er
         logstores: binder.logstores.iter().map(mention).collect(),
         slots: binder.slots,
         is_volatile: binder.is_volatile,
+        bytes: NODE_BYTES * (binder.nodes + 2 * binder.types.len()),
     };
     Ok((bound, binder.logstores.into_iter().map(|(_, snapshot)| snapshot).collect()))
 }

@@ -6,7 +6,9 @@ use datafusion::functions_aggregate::expr_fn::{max, min};
 use datafusion::logical_expr::{Operator, SortExpr};
 use sqlparser::ast::{self, LimitClause, OrderByKind, SetExpr, SetOperator, SetQuantifier};
 
-use super::{Binder, Named, Relation, Scope};
+use super::{Binder, Named, Relation, Rows, Scope};
+use crate::sql::functions::dates::LOCAL;
+use crate::sql::leaf::{Leaf, argument_of};
 use crate::sql::values::{Datum, Term, Type, unified};
 use crate::{Error, Fault};
 
@@ -122,15 +124,26 @@ impl Binder<'_> {
     /// Sorts, cuts and projects.
     pub(super) fn finish(
         &mut self,
-        mut rows: super::Rows,
-        results: Vec<Named>,
-        order: Vec<(Term, bool)>,
+        mut rows: Rows,
+        mut results: Vec<Named>,
+        mut order: Vec<(Term, bool)>,
         ending: Ending<'_>,
     ) -> Result<Relation, Error> {
+        let mut terms: Vec<_> = results
+            .iter_mut()
+            .map(|result| &mut result.term)
+            .chain(order.iter_mut().map(|(term, _)| term))
+            .collect();
+        // A subquery becomes a join, which would undo a sort before it.
+        if terms.iter().any(|term| !Leaf::can_evaluate(&term.expr)) {
+            let columns;
+            (rows, columns) = self.project(rows, terms.iter().map(|term| Term::clone(term)).collect())?;
+            terms.iter_mut().zip(columns).for_each(|(term, column)| **term = column);
+        }
         let sorts =
             order.into_iter().map(|(term, ascends)| sort(term, ascends)).collect::<Result<Vec<_>, _>>()?;
         if !sorts.is_empty() {
-            if let (super::Rows::Leaf(leaf), Some(limit)) = (&mut rows, ending.limit) {
+            if let (Rows::Leaf(leaf), Some(limit)) = (&mut rows, ending.limit) {
                 leaf.keep_first(&sorts, ending.skipped + limit);
             }
             rows = rows.then(|plan| plan.sort(sorts))?;
@@ -148,7 +161,6 @@ impl Binder<'_> {
 pub(super) fn sort(term: Term, ascends: bool) -> Result<SortExpr, Error> {
     let key = term.key()?.expr;
     // The time as it is stored is in order even while the clocks go back.
-    let key =
-        crate::sql::leaf::argument_of(&key, crate::sql::functions::dates::LOCAL).cloned().unwrap_or(key);
+    let key = argument_of(&key, LOCAL).cloned().unwrap_or(key);
     Ok(key.sort(ascends, ascends))
 }

@@ -40,7 +40,9 @@ impl Binder<'_> {
         ending: Ending<'_>,
     ) -> Result<Relation, Error> {
         if let Some(condition) = &select.selection {
+            self.scope().is_in_where = true;
             rows = self.filter(rows, condition)?;
+            self.scope().is_in_where = false;
         }
         (self.scope().aggregates, self.scope().windows) = (Some(Vec::new()), Some(Vec::new()));
         let mut results = self.results(select)?;
@@ -100,7 +102,7 @@ impl Binder<'_> {
         let (simple, others): (Vec<_>, Vec<_>) =
             parts.into_iter().partition(|part| crate::sql::leaf::Leaf::can_evaluate(&part.expr));
         for parts in [simple, others].into_iter().filter(|parts| !parts.is_empty()) {
-            rows = rows.filter(Term::joined(parts, Operator::And)?.expr)?;
+            rows = self.correlated(rows, Term::joined(parts, Operator::And)?.expr)?;
         }
         Ok(rows)
     }

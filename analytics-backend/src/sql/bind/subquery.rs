@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use datafusion::functions_aggregate::expr_fn::count;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::{Expr, Operator, Subquery, lit};
+use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator, Subquery, lit};
 use sqlparser::ast;
 
 use super::{Binder, Rows, name_of};
@@ -53,6 +54,28 @@ impl Binder<'_> {
         }
     }
 
+    /// DataFusion finds the join in `inner = outer` only if `inner` is a column, so it is made one.
+    pub(super) fn correlated(&mut self, rows: Rows, condition: Expr) -> Result<Rows, Error> {
+        if !condition.contains_outer() {
+            return rows.filter(condition);
+        }
+        let (mut added, mut parts) = (Vec::new(), split_conjunction_owned(condition));
+        for part in &mut parts {
+            if let Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) = part {
+                let (inner, outer) = if left.contains_outer() { (right, left) } else { (left, right) };
+                if outer.contains_outer() && !inner.contains_outer() && inner.try_as_col().is_none() {
+                    let column = self.new_column(None, Type::Null);
+                    added.push(std::mem::replace(&mut **inner, column.expr.clone()).alias(name_of(&column)));
+                }
+            }
+        }
+        rows.then(|plan| {
+            let columns: Vec<_> =
+                plan.schema().columns().into_iter().map(Expr::Column).chain(added).collect();
+            plan.project(columns)?.filter(conjunction(parts).unwrap_or(lit(true)))
+        })
+    }
+
     fn has_any(&mut self, rows: Rows) -> Result<Term, Error> {
         let column = self.new_column(None, Type::Int);
         let counted = rows
@@ -62,20 +85,24 @@ impl Binder<'_> {
 
     pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Term, Error> {
         let rows = self.query(query, None)?.rows;
-        self.has_any(rows)
+        if self.scope().is_in_where {
+            Ok(Term::leaf(Expr::Exists(Exists::new(subquery(rows)?, false)), Type::Bool))
+        } else {
+            self.has_any(rows)
+        }
     }
 
     /// True if a row is equal, false if none could be, and else NULL.
     pub(super) fn is_in_subquery(&mut self, value: &ast::Expr, query: &ast::Query) -> Result<Term, Error> {
         let (value, zone) = (self.value(value)?, self.zone);
         let (rows, column) = self.one_column(query)?;
-        let has_equal = self.has_any(
-            rows.filter(compare(column, Operator::Eq, self.as_outer(value.clone())?, zone)?.expr)?,
-        )?;
+        let equal =
+            self.correlated(rows, compare(column, Operator::Eq, self.as_outer(value.clone())?, zone)?.expr)?;
+        let has_equal = self.has_any(equal)?;
         let (rows, column) = self.one_column(query)?;
         let has_null = self.has_any(rows.filter(column.is_null()?.expr)?)?;
-        let is_unknown =
-            value.is_null()?.test(Operator::And, self.exists(query)?)?.test(Operator::Or, has_null)?;
+        let has_rows = self.query(query, None).and_then(|all| self.has_any(all.rows))?;
+        let is_unknown = value.is_null()?.test(Operator::And, has_rows)?.test(Operator::Or, has_null)?;
         let truth = |truth: bool| Term::from(Constant(Type::Bool, truth.into()));
         choose(vec![(has_equal, truth(true)), (is_unknown, Term::null())], truth(false), zone)
     }

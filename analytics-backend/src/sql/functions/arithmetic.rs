@@ -47,20 +47,13 @@ macro_rules! of_doubles {
 
 impl Arithmetic {
     pub fn of(self, left: Term, right: Term) -> Result<Term, Error> {
-        let left = if self == Self::Div && right.ty == Type::Int && left.ty == Type::Double {
+        let left = if self == Self::Div && right.ty == Type::Int && left.ty.places().is_some() {
             left.in_whole_seconds()
         } else {
             left
         };
         let (left, right) = (left.numeric()?, right.numeric()?);
         let name = format!("{self:?} {:?} {:?}", left.ty, right.ty);
-        let (function, ty) = match (left.ty.places(), right.ty.places()) {
-            _ if (left.ty, right.ty) == (Type::Int, Type::Int) && self != Self::Divide => {
-                (self.of_integers(name), Type::Int)
-            }
-            (Some(a), Some(b)) => return Term::call(self.of_decimals(name, a, b), vec![left, right]),
-            _ => (self.of_doubles(name), Type::Double),
-        };
         // A quotient of Unix seconds that is then floored needs no fraction of them.
         let is_floorable = self == Self::Divide
             && right.ty == Type::Int
@@ -71,7 +64,13 @@ impl Arithmetic {
             .filter(|_| is_floorable)
             .map(|whole| Self::Div.of(*whole, right.clone()))
             .transpose()?;
-        let mut term = Term::call(function, vec![left.to(ty)?, right.to(ty)?])?;
+        let mut term = match (left.ty.places(), right.ty.places()) {
+            _ if (left.ty, right.ty) == (Type::Int, Type::Int) && self != Self::Divide => {
+                Term::call(self.of_integers(name), vec![left, right])
+            }
+            (Some(a), Some(b)) => Term::call(self.of_decimals(name, a, b), vec![left, right]),
+            _ => Term::call(self.of_doubles(name), vec![left.to(Type::Double)?, right.to(Type::Double)?]),
+        }?;
         term.whole = whole.map(Box::new);
         Ok(term)
     }
@@ -124,7 +123,8 @@ impl Arithmetic {
             _ => (left.max(right), left_shown.max(right_shown)),
         };
         let (kept, shown) = (kept.min(PLACES), shown.min(PLACES));
-        let returns = if self == Self::Div { Type::Int } else { Type::Decimal { kept, shown } };
+        let returns =
+            if self == Self::Div { Type::Int } else { Type::Decimal { kept, shown, is_terse: false } };
         Function::new(name, returns, move |operands| {
             let (a, b) = (operands[0].digits(), operands[1].digits());
             let aligned = || Ok::<_, Error>((rescaled(a, left, kept)?, rescaled(b, right, kept)?));

@@ -5,7 +5,7 @@ use datafusion::logical_expr::{Expr, Operator};
 
 use super::{exactly, json, wrong_count};
 use crate::collation::push_key;
-use crate::sql::values::{Collation, Function, Term, Type, Zone, calendar, unified};
+use crate::sql::values::{Collation, Function, Term, Type, Zone, calendar, rewritten, unified};
 use crate::{Error, Fault};
 
 /// The function that makes the key of usual text.
@@ -31,7 +31,8 @@ impl Term {
                 let mut key = String::new();
                 push_key(a[0].text(), &mut key);
                 Ok(key.into())
-            }),
+            })
+            .with_shortcut(|texts| rewritten(texts, push_key)),
             Type::Text(Collation::Mixed) => {
                 Function::new("mixed_key", exact, |a| Ok(mixed_key(a[0].text()).into()))
             }

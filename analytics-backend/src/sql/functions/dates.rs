@@ -134,7 +134,7 @@ pub(super) const PLAIN: &[Plain] = &[
         let start = calendar::of_parts([year, 1, 1, 0, 0, 0]).filter(|_| a[1].int() > 0);
         Ok(start.and_then(|start| valid(start.saturating_add((a[1].int() - 1).saturating_mul(DAY)))).into())
     }),
-    Plain("time_to_sec", "t", Type::Double, |a| Ok((a[0].int() as f64 / SECOND as f64).into())),
+    Plain("time_to_sec", "t", Type::SECONDS, |a| Ok(Datum::Decimal(a[0].int().into()))),
     Plain("sec_to_time", "f", Type::Time(None), |a| {
         int(((a[0].double() * SECOND as f64).round() as i64).clamp(-LONGEST_TIME, LONGEST_TIME))
     }),
@@ -177,8 +177,8 @@ fn unix_timestamp(moment: Term, zone: &Zone) -> Result<Term, Error> {
     let since = |a: &[Datum<'_>]| Some(a[0].int()).filter(|since| *since >= 0);
     let function = match is_whole {
         true => Function::new(UNIX_SECONDS, INT, move |a| Ok(since(a).map(|since| since / SECOND).into())),
-        false => Function::new(UNIX_SECONDS, Type::Double, move |a| {
-            Ok(since(a).map(|since| since as f64 / SECOND as f64).into())
+        false => Function::new(UNIX_SECONDS, Type::SECONDS, move |a| {
+            Ok(since(a).map(|since| Datum::Decimal(since.into())).into())
         }),
     };
     let mut seconds = Term::call(function, vec![utc(moment.to_any(Type::MOMENT, zone)?, zone)?])?;
@@ -188,7 +188,9 @@ fn unix_timestamp(moment: Term, zone: &Zone) -> Result<Term, Error> {
 
 pub fn from_unix_time(seconds: Term, zone: &Zone) -> Result<Term, Error> {
     let seconds = seconds.numeric()?;
-    let ty = Type::DateTime(seconds.ty.places().map(|(_, shown)| shown.min(6)));
+    let ty = Type::DateTime(
+        seconds.ty.places().filter(|_| seconds.ty != Type::SECONDS).map(|(_, shown)| shown.min(6)),
+    );
     let function = Function::new("from_unixtime", INT, |a| {
         let since = if let Datum::Int(seconds) = a[0] {
             seconds.checked_mul(SECOND)

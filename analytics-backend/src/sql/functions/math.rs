@@ -87,8 +87,8 @@ pub(super) fn call(name: &str, mut arguments: Vec<Term>, _: &Zone) -> Result<Opt
             Term::call(function, vec![number])
         }
         "floor" | "ceil" | "ceiling" => match exactly(name, arguments)? {
-            [number] if name == "floor" && number.ty == DOUBLE && number.whole.is_some() => {
-                number.in_whole_seconds().to(DOUBLE)
+            [number] if name == "floor" && number.ty.places().is_some() && number.whole.is_some() => {
+                Ok(number.in_whole_seconds())
             }
             [number] => round(name, number.numeric()?, 0),
         },

@@ -7,6 +7,7 @@ pub mod dates;
 pub mod json;
 mod math;
 pub mod patterns;
+pub mod percentile;
 mod text;
 
 use super::values::{Collation, Datum, Function, Outcome, Term, Type, Zone};

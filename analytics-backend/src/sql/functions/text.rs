@@ -6,9 +6,9 @@ use base64::Engine;
 use sha2::Digest;
 
 use super::{Plain, exactly, fitted, text_of};
-use crate::collation::push_weights;
+use crate::collation::{push_weights, weight};
 use crate::sql::values::decimal::spell;
-use crate::sql::values::{Datum, Function, Outcome, Term, Type, Zone};
+use crate::sql::values::{Datum, Function, Outcome, Term, Type, Zone, rewritten};
 use crate::{Error, limits};
 
 const TEXT: Type = Type::TEXT;
@@ -168,8 +168,19 @@ pub(super) fn weights(text: Term, ty: Type) -> Result<Term, Error> {
         let mut weights = String::new();
         push_weights(a[0].text(), &mut weights);
         Ok(weights.into())
-    });
+    })
+    .with_shortcut(|texts| rewritten(texts, push_weights));
     if ty == TEXT { Term::call(function, vec![text]) } else { Ok(text) }
+}
+
+/// LOCATE takes letters for equal only if they also have as many bytes, so it does not find `e` in `é`.
+fn sized_weights<'a>(a: &'a [Datum<'a>]) -> Outcome<'a> {
+    const PRIVATE_PLANE: u32 = 0xf_0000;
+    let sized = |letter: char| match weight(letter) {
+        weight if weight.len_utf8() == letter.len_utf8() => weight,
+        weight => char::from_u32(PRIVATE_PLANE + u32::from(weight)).unwrap_or(letter),
+    };
+    Ok(a[0].text().chars().map(sized).collect::<String>().into())
 }
 
 pub(super) fn call(name: &str, arguments: Vec<Term>, zone: &Zone) -> Result<Option<Term>, Error> {
@@ -184,7 +195,11 @@ pub(super) fn call(name: &str, arguments: Vec<Term>, zone: &Zone) -> Result<Opti
         "locate" | "instr" | "find_in_set" => {
             let mut arguments = fitted(name, if name == "locate" { "ss|i" } else { "ss" }, arguments, zone)?;
             for argument in &mut arguments[..2] {
-                *argument = weights(argument.clone(), ty)?;
+                *argument = if name == "find_in_set" || ty != TEXT {
+                    weights(argument.clone(), ty)
+                } else {
+                    Term::call(Function::new("sized_weights", TEXT, sized_weights), vec![argument.clone()])
+                }?;
             }
             arguments.swap(0, (name == "instr").into());
             let function = match name {

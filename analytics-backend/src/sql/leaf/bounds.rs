@@ -48,8 +48,8 @@ impl Leaf {
             }
             Datum::Int(local) if is_local => zone.utc_span(local),
             Datum::Int(utc) if !is_unix => (utc, utc),
-            Datum::Double(seconds) if is_unix && seconds.fract() == 0.0 && (1.0..4e9).contains(&seconds) => {
-                (seconds as i64 * SECOND, seconds as i64 * SECOND)
+            Datum::Decimal(utc) if is_unix => {
+                i64::try_from(utc).ok().filter(|utc| *utc > 0).map(|utc| (utc, utc))?
             }
             _ => return None,
         };

@@ -17,6 +17,7 @@ use super::rows::unnamed;
 use super::{GroupKey, Job, SPELLING};
 use crate::Error;
 use crate::scan::{Column, Selection};
+use crate::sql::run::{BATCH_ROWS, pace, slices};
 
 pub(super) struct Groups {
     /// Each value, and what collates it.
@@ -155,20 +156,14 @@ impl Groups {
         Ok(Self { keys, aggregates, columns })
     }
 
-    /// For each group: its keys, its spellings, and the aggregates' states.
+    /// For each group: its keys, and the aggregates' states.
     pub async fn of_chunk(&self, reading: &Reading, rows: &Selection) -> Result<RecordBatch, Error> {
-        let (has_keys, mut spellings) = (!self.keys.is_empty(), Vec::new());
+        let has_keys = !self.keys.is_empty();
         let mut numbering = Numbering::new(if has_keys { rows.len() } else { 0 });
         for (key, _) in &self.keys {
             numbering.split(&key.evaluate(reading, rows).await?, key.is_column)?;
         }
         let Numbering { groups, count, keys: mut columns } = numbering;
-        for (column, (_, collate)) in columns.iter_mut().zip(&self.keys) {
-            if let Some(collate) = collate {
-                spellings.push(std::mem::replace(column, collate.apply(vec![column.clone()], count)?));
-            }
-        }
-        columns.extend(spellings);
         for aggregate in &self.aggregates {
             let (mut state, mut values) = (State::new(&aggregate.function, has_keys)?, Vec::new());
             for argument in &aggregate.arguments {
@@ -185,33 +180,31 @@ impl Groups {
         unnamed(columns)
     }
 
+    fn states(&self) -> Result<Vec<State>, Error> {
+        self.aggregates
+            .iter()
+            .map(|aggregate| State::new(&aggregate.function, !self.keys.is_empty()))
+            .collect()
+    }
+
     pub async fn run(&self, job: &Arc<Job>) -> Result<RecordBatch, Error> {
-        let (has_keys, least) =
-            (!self.keys.is_empty(), built(min_udaf(), vec![(None, DataType::Utf8View)], false)?);
         let types = self.keys.iter().map(|(key, _)| key.data_type()).collect::<Result<Vec<_>, _>>()?;
-        let mut known = has_keys.then(|| interner(types)).transpose()?;
-        let spellings = self.keys.iter().filter(|(_, collate)| collate.is_some()).map(|_| &least);
-        let functions = spellings.chain(self.aggregates.iter().map(|aggregate| &aggregate.function));
-        let mut states =
-            functions.map(|function| State::new(function, has_keys)).collect::<Result<Vec<_>, _>>()?;
-        let spelt = states.len() - self.aggregates.len();
+        let (mut known, mut states) =
+            ((!types.is_empty()).then(|| interner(types)).transpose()?, self.states()?);
         let (mut pieces, memory, mut groups, mut count) =
-            (job.pieces(), job.run.reservation(), Vec::new(), usize::from(!has_keys));
+            (job.pieces(), job.run.reservation(), Vec::new(), usize::from(known.is_none()));
         while let Some(piece) = pieces.try_next().await? {
             let (keys, mut rest) = piece.batch.columns().split_at(self.keys.len());
             if let Some(known) = &mut known {
                 known.intern(keys, &mut groups)?;
                 count = known.len();
             }
-            let (spellings, aggregates) = states.split_at_mut(spelt);
-            for state in spellings {
-                state.update(rest.split_off(..1).unwrap_or_default(), &groups, count)?;
-            }
-            for (state, aggregate) in aggregates.iter_mut().zip(&self.aggregates) {
+            for (state, aggregate) in states.iter_mut().zip(&self.aggregates) {
                 state.merge(rest.split_off(..aggregate.width).unwrap_or_default(), &groups, count)?;
             }
+            // Collating takes as much again as the keys.
             memory.try_resize(
-                known.as_ref().map_or(0, |known| known.size())
+                known.as_ref().map_or(0, |known| 2 * known.size())
                     + states.iter().map(State::bytes).sum::<usize>(),
             )?;
         }
@@ -220,6 +213,10 @@ impl Groups {
             return Ok(RecordBatch::new_empty(job.output.clone()));
         }
         let mut results = known.map_or(Ok(Vec::new()), |mut known| known.emit(EmitTo::All))?;
+        if self.keys.iter().any(|(_, collate)| collate.is_some()) {
+            results = self.collate(results, &mut states).await?;
+            count = results[0].len();
+        }
         for state in &mut states {
             results.push(state.result()?);
         }
@@ -229,5 +226,39 @@ impl Groups {
             wanted,
             &RecordBatchOptions::new().with_row_count(Some(count)),
         )?)
+    }
+
+    /// Joins the groups whose keys differ only in their spelling, and returns the keys and the spellings.
+    async fn collate(&self, keys: Vec<ArrayRef>, states: &mut Vec<State>) -> Result<Vec<ArrayRef>, Error> {
+        let (mut known, mut groups, mut some) =
+            (interner(keys.iter().map(|key| key.data_type().clone()))?, Vec::new(), Vec::new());
+        for slice in slices(unnamed(keys.clone())?, BATCH_ROWS) {
+            let collated = slice.columns().iter().zip(&self.keys).map(|(key, (_, collate))| {
+                collate
+                    .as_ref()
+                    .map_or_else(|| Ok(key.clone()), |collate| collate.apply(vec![key.clone()], key.len()))
+            });
+            known.intern(&collated.collect::<Result<Vec<_>, _>>()?, &mut some)?;
+            groups.extend(&some);
+            pace().await;
+        }
+        let (count, mut results) = (known.len(), known.emit(EmitTo::All)?);
+        let spellings = keys
+            .into_iter()
+            .zip(&self.keys)
+            .filter(|(_, (_, collate))| collate.is_some())
+            .map(|(key, _)| key);
+        if groups.iter().copied().eq(0..groups.len()) {
+            return Ok(results.into_iter().chain(spellings).collect());
+        }
+        for spellings in spellings {
+            let mut least = State::new(&built(min_udaf(), vec![(None, DataType::Utf8View)], false)?, true)?;
+            least.update(&[spellings], &groups, count)?;
+            results.push(least.result()?);
+        }
+        for (mut apart, joined) in std::mem::replace(states, self.states()?).into_iter().zip(states) {
+            joined.merge(&apart.columns()?, &groups, count)?;
+        }
+        Ok(results)
     }
 }

@@ -227,8 +227,8 @@ impl Job {
     }
 
     fn keep(&self, reading: &Reading, batch: &RecordBatch) {
-        self.key_of(reading).inspect(|key| self.run.engine.keep_partial(*key, batch));
-        self.run.advance(reading.chunk.bytes_read());
+        let is_kept = self.key_of(reading).is_some_and(|key| self.run.engine.keep_partial(key, batch));
+        self.run.advance(reading.chunk.bytes_read(), is_kept);
     }
 
     async fn piece(

@@ -51,10 +51,13 @@ impl Numbering {
                 let (numbers, values) = numbered(values)?;
                 self.split_by(codes.iter().map(|code| numbers[usize::from(*code)]), &values)
             }
-            Column::Plain(values) => {
-                let (numbers, values) = numbered(values)?;
-                self.split_by(numbers.into_iter(), &values)
-            }
+            Column::Plain(values) => match numbered(values)? {
+                (groups, values) if self.keys.is_empty() => {
+                    *self = Self { groups, count: values.len(), keys: vec![values] };
+                    Ok(())
+                }
+                (numbers, values) => self.split_by(numbers.into_iter(), &values),
+            },
         }
     }
 

@@ -20,7 +20,7 @@ use datafusion::logical_expr::Expr;
 pub use key::Key;
 pub use memory::{Pool, Shared as SharedMemory};
 pub use paced::with_pauses;
-pub use slices::{Gate, Meter, pace};
+pub use slices::{Gate, Meter, pace, spend};
 pub use tenant::{Seat, Tenant};
 
 use super::{Constant, Datum, Engine, Limits, Settings};
@@ -49,6 +49,7 @@ pub struct Counts {
     skipped_rows: AtomicU64,
     bytes: AtomicU64,
     has_advanced: AtomicBool,
+    has_lost: AtomicBool,
 }
 
 /// How far a query got.
@@ -60,6 +61,8 @@ pub struct Progress {
     pub scanned_bytes: u64,
     /// The limit that made it skip some, as the configuration names it.
     pub limit: &'static str,
+    /// The results of all its chunks so far went into the cache.
+    pub can_go_on: bool,
 }
 
 impl Progress {
@@ -70,9 +73,14 @@ impl Progress {
 
 impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let advice = if self.can_go_on {
+            "Run it again to go on from there"
+        } else {
+            "Not all of that could be kept, so narrow its time range"
+        };
         write!(
             f,
-            "The query reached {} with {} of {} rows done. Run it again to go on from there",
+            "The query reached {} with {} of {} rows done. {advice}",
             self.limit,
             self.rows - self.skipped_rows,
             self.rows
@@ -124,7 +132,8 @@ impl Run {
     }
 
     /// A chunk is done.
-    pub fn advance(&self, bytes: u64) {
+    pub fn advance(&self, bytes: u64, is_kept: bool) {
+        self.counts.has_lost.fetch_or(!is_kept, Relaxed);
         self.counts.bytes.fetch_add(bytes, Relaxed);
         self.counts.has_advanced.store(true, Relaxed);
     }
@@ -142,15 +151,14 @@ impl Run {
                 .map(|count| count.load(Relaxed));
         let limit =
             if scanned_bytes > self.limits.scanned_bytes { "max_log_scan_bytes" } else { "max_log_time" };
-        Progress { rows, skipped_rows, scanned_bytes, limit }
+        Progress { rows, skipped_rows, scanned_bytes, limit, can_go_on: !self.counts.has_lost.load(Relaxed) }
     }
 
     /// To be called once all chunks have been seen to.
     pub fn check_complete(&self) -> Result<(), Error> {
         match self.progress() {
             progress if progress.is_complete() || self.settings.switches.partial_results => Ok(()),
-            progress => Err(Fault::Incomplete
-                .with(format!("{progress}, narrow its time range, or SET partial_results = ON"))),
+            progress => Err(Fault::Incomplete.with(format!("{progress}, or SET partial_results = ON"))),
         }
     }
 }

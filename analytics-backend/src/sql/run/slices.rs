@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use crate::{Error, Fault};
+use crate::{Error, Fault, limits};
 
 const SLICE: Duration = Duration::from_millis(1);
 /// How much of the time that a tenant did not use it can claim later, in nanoseconds.
@@ -22,9 +22,24 @@ const CREDIT: u64 = 50_000_000;
 
 thread_local! {
     static SLICE_START: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// The bytes of text that functions have read and made in this slice.
+    static TEXT: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
 }
 
-pub(super) fn is_slice_over() -> bool {
+/// A slice cannot end within a batch of rows, so what functions may do with one is limited.
+pub fn spend(read: usize, made: usize) -> Result<(), Error> {
+    if SLICE_START.get().is_none() {
+        return Ok(());
+    }
+    TEXT.set((TEXT.get().0 + read, TEXT.get().1 + made));
+    match TEXT.get() {
+        (..=limits::READ_TEXT_BYTES, ..=limits::MADE_TEXT_BYTES) => Ok(()),
+        _ => Err(Fault::Memory
+            .with("The query's functions work on too much text at once; make the values shorter, or fewer")),
+    }
+}
+
+fn is_slice_over() -> bool {
     SLICE_START.get().is_some_and(|start| start.elapsed() > SLICE)
 }
 
@@ -146,6 +161,7 @@ impl Meter {
             let turn = self.gate.turn(&self.tenant, self.work.load(Relaxed)).await;
             let start = Instant::now();
             SLICE_START.set(Some(start));
+            TEXT.take();
             let polled = poll_fn(|context| Poll::Ready(work.as_mut().poll(context))).await;
             SLICE_START.set(None);
             let spent = start.elapsed().as_nanos() as u64;

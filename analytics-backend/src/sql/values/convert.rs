@@ -48,7 +48,7 @@ pub fn unified(types: impl IntoIterator<Item = Type>) -> Type {
         (Type::Date, both @ Type::DateTime(_)) | (both @ Type::DateTime(_), Type::Date) => both,
         (Type::Bool | Type::Int, Type::Bool | Type::Int) => Type::Int,
         _ => match (a.places(), b.places()) {
-            (Some(a), Some(b)) => Type::Decimal { kept: a.0.max(b.0), shown: a.1.max(b.1) },
+            (Some(a), Some(b)) => Type::Decimal { kept: a.0.max(b.0), shown: a.1.max(b.1), is_terse: false },
             (Some(_), _) if b == Type::Double => b,
             (_, Some(_)) if a == Type::Double => a,
             _ => Type::TEXT,
@@ -155,7 +155,7 @@ impl Term {
     /// With only the places that it shows, as it is when it is stored or compared.
     pub fn settled(self) -> Result<Self, Error> {
         match self.ty {
-            Type::Decimal { shown, .. } => self.to(Type::decimal(shown)),
+            Type::Decimal { kept, shown, .. } if kept != shown => self.to(Type::decimal(shown)),
             _ => Ok(self),
         }
     }

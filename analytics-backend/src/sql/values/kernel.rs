@@ -4,14 +4,18 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanBuilder, PrimitiveBuilder, StringViewBuilder};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanBuilder, PrimitiveBuilder, StringViewBuilder};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Float64Type, Int64Type};
 use arrow::error::ArrowError;
 use datafusion::common::Result as EngineResult;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility};
 
 use super::{Datum, Type};
+use crate::sql::run::spend;
 use crate::{Error, Fault, limits};
+
+/// Text is counted against the time slice so much at a time.
+const COUNTED_BYTES: usize = 1 << 20;
 
 pub type Outcome<'a> = Result<Datum<'a>, Error>;
 type Body = dyn for<'a> Fn(&'a [Datum<'a>]) -> Outcome<'a> + Send + Sync;
@@ -81,7 +85,7 @@ impl Function {
         &self,
         arguments: &[ColumnarValue],
         rows: usize,
-        mut put: impl FnMut(Option<&Datum<'_>>) -> Result<(), Error>,
+        mut put: impl FnMut(Option<&Datum<'_>>),
     ) -> Result<(), Error> {
         let (mut values, mut arrays) = (vec![Datum::Null; arguments.len()], Vec::new());
         for (at, argument) in arguments.iter().enumerate() {
@@ -90,10 +94,18 @@ impl Function {
                 ColumnarValue::Array(array) => arrays.push((at, &**array)),
             }
         }
-        (0..rows).try_for_each(|row| {
+        let (mut read, mut made) = (0, 0);
+        for row in 0..rows {
             arrays.iter().for_each(|(at, array)| values[*at] = Datum::at(*array, row));
-            put(Some(&self.run(&values)?).filter(|datum| !matches!(datum, Datum::Null)))
-        })
+            let result = self.run(&values)?;
+            read += values.iter().map(|value| value.text().len()).sum::<usize>();
+            made += result.text().len();
+            if read + made > COUNTED_BYTES {
+                spend(std::mem::take(&mut read), std::mem::take(&mut made))?;
+            }
+            put(Some(&result).filter(|datum| !matches!(datum, Datum::Null)));
+        }
+        spend(read, made)
     }
 
     fn numbers<T: ArrowPrimitiveType>(
@@ -103,34 +115,21 @@ impl Function {
         native: impl Fn(&Datum<'_>) -> T::Native,
     ) -> Result<ArrayRef, Error> {
         let mut column = PrimitiveBuilder::<T>::with_capacity(rows).with_data_type(self.returns.data_type());
-        self.for_each(arguments, rows, |datum| {
-            column.append_option(datum.map(&native));
-            Ok(())
-        })?;
+        self.for_each(arguments, rows, |datum| column.append_option(datum.map(&native)))?;
         Ok(Arc::new(column.finish()))
     }
 
     fn column(&self, arguments: &[ColumnarValue], rows: usize) -> Result<ArrayRef, Error> {
         match self.returns {
             Type::Text(_) => {
-                let (mut column, mut bytes) = (StringViewBuilder::with_capacity(rows), 0);
-                self.for_each(arguments, rows, |datum| {
-                    bytes += datum.map_or(0, |datum| datum.text().len());
-                    column.append_option(datum.map(Datum::text));
-                    if bytes > limits::COMPUTED_BYTES {
-                        Err(Fault::Memory
-                            .with("The query makes too much text at once; make the values shorter"))
-                    } else {
-                        Ok(())
-                    }
-                })?;
+                let mut column = StringViewBuilder::with_capacity(rows);
+                self.for_each(arguments, rows, |datum| column.append_option(datum.map(Datum::text)))?;
                 Ok(Arc::new(column.finish()))
             }
             Type::Bool => {
                 let mut column = BooleanBuilder::with_capacity(rows);
                 self.for_each(arguments, rows, |datum| {
-                    column.append_option(datum.map(|datum| datum.int() != 0));
-                    Ok(())
+                    column.append_option(datum.map(|datum| datum.int() != 0))
                 })?;
                 Ok(Arc::new(column.finish()))
             }
@@ -152,6 +151,20 @@ pub fn pairwise<T: ArrowPrimitiveType>(
         None => Err(ArrowError::DivideByZero),
     };
     Some(Arc::new(arrow::compute::try_binary::<_, _, _, T>(left, right, combine).ok()?))
+}
+
+/// A shortcut for a text that `write` turns into one of about its length.
+pub fn rewritten(arrays: &[ArrayRef], write: fn(&str, &mut String)) -> Option<ArrayRef> {
+    let texts = arrays[0].as_string_view();
+    let bytes = texts.total_buffer_bytes_used();
+    spend(bytes, bytes).ok()?;
+    let (mut column, mut scratch) = (StringViewBuilder::with_capacity(texts.len()), String::new());
+    for text in texts {
+        scratch.clear();
+        text.inspect(|text| write(text, &mut scratch));
+        column.append_option(text.map(|_| &scratch));
+    }
+    Some(Arc::new(column.finish()))
 }
 
 impl ScalarUDFImpl for Function {

@@ -15,8 +15,8 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 pub use calendar::Zone;
 pub use convert::unified;
 use datafusion::common::ScalarValue;
-pub use kernel::{Function, Outcome, pairwise};
-pub use term::Term;
+pub use kernel::{Function, Outcome, pairwise, rewritten};
+pub use term::{NODE_BYTES, Term};
 
 use crate::{Fault, Kind};
 
@@ -29,6 +29,8 @@ pub enum Type {
     Decimal {
         kept: u8,
         shown: u8,
+        /// It shows no fraction if it has none.
+        is_terse: bool,
     },
     Double,
     Text(Collation),
@@ -68,9 +70,10 @@ pub struct Constant(pub Type, pub Datum<'static>);
 impl Type {
     pub const TEXT: Self = Self::Text(Collation::Folded);
     pub const MOMENT: Self = Self::DateTime(None);
+    pub const SECONDS: Self = Self::Decimal { kept: 6, shown: 6, is_terse: true };
 
     pub const fn decimal(places: u8) -> Self {
-        Self::Decimal { kept: places, shown: places }
+        Self::Decimal { kept: places, shown: places, is_terse: false }
     }
 
     pub fn of(kind: Kind) -> Self {
@@ -105,7 +108,7 @@ impl Type {
     pub(crate) fn places(self) -> Option<(u8, u8)> {
         match self {
             Self::Null | Self::Bool | Self::Int => Some((0, 0)),
-            Self::Decimal { kept, shown } => Some((kept, shown)),
+            Self::Decimal { kept, shown, .. } => Some((kept, shown)),
             _ => None,
         }
     }
@@ -114,7 +117,12 @@ impl Type {
     pub fn spell<'a>(self, datum: &'a Datum<'_>) -> Cow<'a, str> {
         match (self, datum) {
             (_, Datum::Text(text)) => return Cow::Borrowed(text),
-            (Self::Decimal { kept, shown }, Datum::Decimal(digits)) => {
+            (Self::Decimal { kept, is_terse: true, .. }, Datum::Decimal(digits))
+                if digits % decimal::unit(kept) == 0 =>
+            {
+                (digits / decimal::unit(kept)).to_string()
+            }
+            (Self::Decimal { kept, shown, .. }, Datum::Decimal(digits)) => {
                 decimal::spell(decimal::rounded(*digits, kept - shown), shown)
             }
             (_, Datum::Double(double)) if *double == 0.0 || (1e-15..1e15).contains(&double.abs()) => {

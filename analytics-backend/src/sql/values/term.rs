@@ -8,6 +8,9 @@ use datafusion::logical_expr::{Expr, Operator, ScalarUDF, binary_expr};
 use super::{Constant, Datum, Function, Type};
 use crate::{Error, limits};
 
+/// About what a node takes, and so what a long constant counts by.
+pub const NODE_BYTES: usize = 256;
+
 #[derive(Debug, Clone)]
 pub struct Term {
     pub expr: Expr,
@@ -23,7 +26,11 @@ pub struct Term {
 impl From<Constant> for Term {
     fn from(Constant(ty, datum): Constant) -> Self {
         let is_integer_text = datum.text().parse::<i64>().is_ok();
-        Self { is_integer_text, ..Self::leaf(Expr::Literal(datum.scalar(ty), None), ty) }
+        Self {
+            is_integer_text,
+            size: (1 + datum.text().len() / NODE_BYTES, 1),
+            ..Self::leaf(Expr::Literal(datum.scalar(ty), None), ty)
+        }
     }
 }
 

@@ -41,12 +41,20 @@ fn stored(Constant(ty, datum): Constant) -> Option<Value<'static>> {
 struct Values<'a> {
     engine: &'a Engine,
     now: Time,
+    bytes: usize,
     /// The last expression without parameters, which the next row often repeats.
     last: Option<(&'a str, Constant)>,
 }
 
 impl<'a> Values<'a> {
     fn next(&mut self, cursor: &mut Cursor<'a>) -> Result<Constant, Error> {
+        let value = self.read(cursor)?;
+        self.bytes += size_of::<Constant>() + value.1.text().len();
+        limits::check("the size of the values of one statement", self.bytes, limits::WRITE_BYTES)
+            .map(|()| value)
+    }
+
+    fn read(&mut self, cursor: &mut Cursor<'a>) -> Result<Constant, Error> {
         let is_over = |cursor: &Cursor<'_>| {
             cursor.ahead.is_none_or(|token| b",);".iter().any(|symbol| token.is_symbol(*symbol)))
                 || cursor.is_at(&["ON"])
@@ -115,7 +123,7 @@ impl Engine {
     ) -> Result<Written, Error> {
         let (usual, mut ignores) = (usual_columns(&logstore.definition()), false);
         let mut gatherer = Gatherer::new(logstore, request.settings.zone.clone());
-        let mut values = Values { engine: self, now: (self.logs.options().clock)(), last: None };
+        let mut values = Values { engine: self, now: (self.logs.options().clock)(), bytes: 0, last: None };
         let mut add = |names: &[String], row: Vec<Constant>| {
             if row.len() != names.len() {
                 return Err(Fault::ValueCount

@@ -33,6 +33,9 @@ const REQUEST_BYTES: usize = 1 << 20;
 const PRODUCT: (HeaderName, &str) = (HeaderName::from_static("x-elastic-product"), "Elasticsearch");
 const JSON: (HeaderName, &str) = (header::CONTENT_TYPE, "application/json");
 
+/// A refusal is answered in the form of each protocol.
+type Attempt = Result<Caller, ApiError>;
+
 fn header_text(request: &Request, name: HeaderName) -> String {
     request
         .headers()
@@ -50,10 +53,11 @@ fn is_json(request: &Request) -> bool {
 impl Api {
     async fn take_in<T: Send + 'static>(
         &self,
-        Caller { login, budget }: Caller,
+        caller: Attempt,
         request: Request,
         read: impl FnOnce(&mut Intake, Vec<u8>) -> Result<T, Error> + Send + 'static,
     ) -> Result<(T, Loaded), ApiError> {
+        let Caller { login, budget } = caller?;
         let (encoding, logs) = (header_text(&request, header::CONTENT_ENCODING), &self.gateway.logs);
         let (mut parts, mut body) = (request.into_body().into_data_stream(), Vec::new());
         let receive = async {
@@ -93,7 +97,7 @@ impl Api {
         store.await.map_err(|refusal| counted(&budget, refusal))
     }
 
-    async fn take_bulk(&self, caller: Caller, index: Option<String>, request: Request) -> Response {
+    async fn take_bulk(&self, caller: Attempt, index: Option<String>, request: Request) -> Response {
         match self
             .take_in(caller, request, move |intake, body| ingest::bulk::read(intake, &body, index.as_deref()))
             .await
@@ -119,7 +123,7 @@ impl Api {
     responses((status = OK, body = Loaded), (status = "default", body = Failure)))]
 pub async fn lines(
     State(api): Shared,
-    caller: Caller,
+    caller: Attempt,
     Checked(Path(store)): Name,
     Checked(Query(options)): Checked<Query<LoadOptions>>,
     request: Request,
@@ -132,7 +136,7 @@ pub async fn lines(
 /// Elasticsearch's bulk API.
 #[utoipa::path(method(post, put), path = "/_bulk", security(("tenant" = [])),
     request_body(content = String, content_type = "application/x-ndjson"), responses((status = OK)))]
-pub async fn bulk(State(api): Shared, caller: Caller, request: Request) -> Response {
+pub async fn bulk(State(api): Shared, caller: Attempt, request: Request) -> Response {
     api.take_bulk(caller, None, request).await
 }
 
@@ -141,7 +145,7 @@ pub async fn bulk(State(api): Shared, caller: Caller, request: Request) -> Respo
     request_body(content = String, content_type = "application/x-ndjson"), responses((status = OK)))]
 pub async fn bulk_into_index(
     State(api): Shared,
-    caller: Caller,
+    caller: Attempt,
     Checked(Path(index)): Name,
     request: Request,
 ) -> Response {
@@ -189,7 +193,7 @@ pub fn elasticsearch_server() -> Router<Arc<Api>> {
     responses((status = NO_CONTENT), (status = "default", body = Failure)))]
 pub async fn loki(
     State(api): Shared,
-    caller: Caller,
+    caller: Attempt,
     Checked(Query(option)): Checked<Query<StoreOption>>,
     request: Request,
 ) -> Result<StatusCode, ApiError> {
@@ -209,7 +213,7 @@ pub async fn loki(
     request_body(content = String, content_type = "application/x-protobuf"), responses((status = OK)))]
 pub async fn otlp(
     State(api): Shared,
-    caller: Caller,
+    caller: Attempt,
     Checked(Query(option)): Checked<Query<StoreOption>>,
     request: Request,
 ) -> Response {

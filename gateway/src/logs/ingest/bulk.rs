@@ -8,8 +8,7 @@ use serde_json::json;
 
 use super::Intake;
 
-/// Each gets an item in the answer.
-const ACTIONS: usize = 500_000;
+const ACTION_BYTES: usize = 8 << 10;
 
 #[derive(Deserialize)]
 struct Target {
@@ -28,9 +27,10 @@ pub fn read(intake: &mut Intake, body: &[u8], usual_index: Option<&str>) -> Resu
                 "line {number} is not an action such as {{\"index\":{{\"_index\":\"app\"}}}}, so nothing was stored"
             ))
         };
-        let action = serde_json::from_slice::<BTreeMap<String, Target>>(line)
-            .ok()
-            .filter(|actions| actions.len() == 1);
+        let action =
+            serde_json::from_slice::<BTreeMap<String, Target>>(&line[..line.len().min(ACTION_BYTES)])
+                .ok()
+                .filter(|actions| actions.len() == 1);
         let (action, Target { _index: index, _id: id }) =
             action.and_then(|mut actions| actions.pop_first()).ok_or_else(malformed)?;
         let document = match &*action {
@@ -47,6 +47,7 @@ pub fn read(intake: &mut Intake, body: &[u8], usual_index: Option<&str>) -> Resu
             })?,
             _ => intake.note(Err(Error::Invalid("a logstore only takes `index` and `create`".into()))),
         };
+        intake.check_size()?;
         let id = id.unwrap_or_else(|| format!("{batch:x}-{number}").into());
         let (index, id) = (json!(&index[..index.floor_char_boundary(255)]), id.to_string());
         let result = match outcome {
@@ -57,9 +58,6 @@ pub fn read(intake: &mut Intake, body: &[u8], usual_index: Option<&str>) -> Resu
             ),
         };
         items.push(format!(r#"{{"{action}":{{"_index":{index},"_id":{id},{result}}}}}"#));
-        if items.len() > ACTIONS {
-            return Err(super::too_big("the number of actions", ACTIONS));
-        }
     }
     Ok(format!(r#"{{"took":0,"errors":{},"items":[{}]}}"#, intake.loaded.rejected > 0, items.join(",")))
 }

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use fairgate_analytics_backend::{Error, RowsBuilder, Time, Value, time};
+use fairgate_analytics_backend::{Error, RowsBuilder, Time, Value, limits, time};
 use prost::Message;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{BODY_BYTES, Intake};
+use super::{Intake, check_nested};
 
 const LINE: &str = "message";
+/// Of a stream. Each entry copies them.
+const LABELS: usize = 128;
 
 type Labels = BTreeMap<String, String>;
 
@@ -88,6 +90,9 @@ fn push(
     labels: &Labels,
     metadata: &Labels,
 ) -> Result<(), Error> {
+    if labels.len() > LABELS || labels.keys().any(|name| name.len() > limits::FIELD_NAME_BYTES) {
+        return Err(invalid(&format!("it has more than {LABELS} labels, or one with too long a name")));
+    }
     // Loki's own name for a field that is there already.
     let named = |name: &'_ str, is_taken: bool| {
         if is_taken || name == LINE { format!("{name}_extracted") } else { name.to_owned() }
@@ -104,6 +109,7 @@ fn push(
 }
 
 pub fn read_json(intake: &mut Intake, body: &[u8], name: &str) -> Result<(), Error> {
+    check_nested(body.len())?;
     let request: JsonPush = serde_json::from_slice(body)
         .map_err(|error| invalid(&format!("the body is not a Loki push request: {error}")))?;
     for JsonStream { stream, values } in request.streams {
@@ -124,9 +130,7 @@ pub fn read_protobuf(intake: &mut Intake, body: &[u8], name: &str) -> Result<(),
             "the body is not a Loki push request in protobuf and Snappy; for JSON, send Content-Type: application/json",
         )
     };
-    if snap::raw::decompress_len(body).map_err(|_| malformed())? > BODY_BYTES {
-        return Err(super::too_big("the size of the unpacked body", BODY_BYTES));
-    }
+    check_nested(snap::raw::decompress_len(body).map_err(|_| malformed())?)?;
     let body = Bytes::from(snap::raw::Decoder::new().decompress_vec(body).map_err(|_| malformed())?);
     for stream in Push::decode(body).map_err(|_| malformed())?.streams {
         let stream = Stream::decode(stream).map_err(|_| malformed())?;

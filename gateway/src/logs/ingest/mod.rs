@@ -17,6 +17,10 @@ use crate::http::log_types::{Loaded, RejectedLine};
 
 /// Of a request's body, as it is sent and once it is unpacked.
 pub const BODY_BYTES: usize = 64 << 20;
+/// For Loki and OTLP, whose lists take many times their bytes once they are decoded.
+const NESTED_BODY_BYTES: usize = 20 << 20;
+/// Of a request that is not plain lines.
+const ENTRIES: usize = 500_000;
 /// Further rejected lines are only counted.
 const LISTED_REJECTIONS: usize = 1000;
 
@@ -26,12 +30,22 @@ pub struct Intake {
     tenant: u64,
     builders: BTreeMap<String, (Arc<Logstore>, RowsBuilder)>,
     writes: Writes,
+    /// Of both.
     bytes: usize,
+    entries: usize,
     pub loaded: Loaded,
 }
 
 fn too_big(what: &'static str, limit: usize) -> Error {
     Error::OverLimit { what, limit }
+}
+
+fn check_nested(bytes: usize) -> Result<(), Error> {
+    if bytes > NESTED_BODY_BYTES {
+        Err(too_big("the size of the unpacked body", NESTED_BODY_BYTES))
+    } else {
+        Ok(())
+    }
 }
 
 pub fn unpacked(body: Vec<u8>, encoding: &str) -> Result<Vec<u8>, Error> {
@@ -85,6 +99,7 @@ impl Intake {
             builders: BTreeMap::new(),
             writes: Vec::new(),
             bytes: 0,
+            entries: 0,
             loaded: Loaded::default(),
         }
     }
@@ -96,6 +111,13 @@ impl Intake {
     fn keep(&mut self, logstore: Arc<Logstore>, rows: fairgate_analytics_backend::Rows) -> Result<(), Error> {
         self.bytes += rows.bytes();
         self.writes.push((logstore, rows));
+        self.check_size()
+    }
+
+    fn check_size(&self) -> Result<(), Error> {
+        if self.entries > ENTRIES {
+            return Err(too_big("the number of entries", ENTRIES));
+        }
         if self.bytes > limits::WRITE_BYTES {
             Err(too_big("the size of the rows of one request", limits::WRITE_BYTES))
         } else {
@@ -119,6 +141,7 @@ impl Intake {
         name: &str,
         push: impl FnOnce(&mut RowsBuilder) -> Result<(), Error>,
     ) -> Result<Result<(), Error>, Error> {
+        self.check_size()?;
         let (logstore, mut builder) = match self
             .builders
             .remove(name)
@@ -128,21 +151,25 @@ impl Intake {
             Err(error @ (Error::Invalid(_) | Error::OverLimit { .. })) => return Ok(self.note(Err(error))),
             Err(error) => return Err(error),
         };
+        self.bytes -= builder.bytes();
         let outcome = self.note(push(&mut builder));
         if builder.is_full() {
             self.keep(logstore.clone(), builder.finish())?;
         }
+        self.bytes += builder.bytes();
         self.builders.insert(name.into(), (logstore, builder));
-        Ok(outcome)
+        self.check_size().map(|()| outcome)
     }
 
     fn note(&mut self, outcome: Result<(), Error>) -> Result<(), Error> {
-        let number = self.loaded.stored + self.loaded.rejected + 1;
+        self.entries += 1;
+        let number = self.entries as u64;
         outcome.inspect(|()| self.loaded.stored += 1).inspect_err(|reason| self.loaded.reject(number, reason))
     }
 
     pub fn finish(mut self) -> Result<(Writes, Loaded), Error> {
         for (logstore, mut builder) in std::mem::take(&mut self.builders).into_values() {
+            self.bytes -= builder.bytes();
             self.keep(logstore, builder.finish())?;
         }
         Ok((self.writes, self.loaded))

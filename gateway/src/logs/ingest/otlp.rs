@@ -250,6 +250,7 @@ fn push(rows: &mut RowsBuilder, record: Record, shared: &[(&'static str, String)
 
 /// Returns the answer's body.
 pub fn read(intake: &mut Intake, body: Vec<u8>, is_json: bool, name: &str) -> Result<Vec<u8>, Error> {
+    super::check_nested(body.len())?;
     let body = Bytes::from(body);
     let request = if is_json {
         Encoded::Json(str::from_utf8(&body).map_err(malformed)?)

@@ -94,7 +94,7 @@ fn queries_queue_fill_the_time_sum_and_can_be_killed() {
 
 #[test]
 fn an_overload_is_answered_with_429_and_stores_nothing() {
-    let (stack, login, mut client) = shop_with("", &["log_bytes_per_second=1KiB"]);
+    let (stack, login, mut client) = shop_with("", &["log_bytes_per_second=2KiB"]);
     let post = || stack.gateway.post(&login, "/api/logs/app", &[], numbered(0..100)).status;
     let statuses =
         std::thread::scope(|scope| [(); 8].map(|()| scope.spawn(post)).map(|thread| thread.join().unwrap()));

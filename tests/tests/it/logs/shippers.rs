@@ -164,7 +164,10 @@ fn the_query_api_gives_typed_rows_in_any_zone() {
     let query = json!({"sql": "n > 0 | SELECT _time, n / 4, UNIX_TIMESTAMP(_time) - __time__ FROM app WHERE _time = ? ORDER BY _time DESC",
         "parameters": ["2026-10-25 02:30:00"], "time_zone": "Europe/Oslo"});
     let answer = stack.gateway.post(&login, "/api/query", JSON, query.to_string()).success().json();
-    assert_eq!(answer["rows"], json!([["2026-10-25 02:30:00", 0.5, 0], ["2026-10-25 02:30:00", 0.25, 0]]));
+    assert_eq!(
+        answer["rows"],
+        json!([["2026-10-25 02:30:00", 0.5, 0.0], ["2026-10-25 02:30:00", 0.25, 0.0]])
+    );
     assert_eq!(
         (&answer["columns"][0], &answer["complete"]),
         (&json!({"name": "_time", "type": "datetime"}), &json!(true))

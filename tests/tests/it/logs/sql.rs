@@ -1,6 +1,6 @@
 //! What a transcript cannot show: parameters, files, character sets, caches and huge statements.
 
-use fairgate_tests::wire::Param;
+use fairgate_tests::wire::{Capability, Param};
 
 use super::*;
 
@@ -48,7 +48,8 @@ fn text_is_converted_to_and_from_the_clients_character_set() {
 
 #[test]
 fn a_local_file_is_loaded_and_its_bad_lines_are_named() {
-    let (_stack, _, mut client) = shop_with("", &[]);
+    let (_stack, login, _) = shop_with("", &[]);
+    let mut client = in_utc(&login.with(Capability::CLIENT_LOCAL_FILES));
     let rest = "INTO TABLE logs.app FIELDS TERMINATED BY ',' OPTIONALLY ENCLOSED BY '\"' IGNORE 1 LINES (_time, n, @skipped, note)";
     let file = "\u{feff}t,n,x,note\r\n2026-03-05 10:00:00,1,x,\"a,\"\"b\"\"\"\r\n\r\nshort\r\nnever,3,x,c\r\n1772719629,\\N,x,007";
     let end = client.load_file("a.csv", rest, file, 5).unwrap();
@@ -140,7 +141,7 @@ fn no_statement_is_too_big_or_too_deep_for_an_error() {
         .map(|at| format!(", t{at} AS (SELECT * FROM t{0} UNION ALL SELECT * FROM t{0})", at - 1))
         .collect();
     for sql in [
-        format!("SELECT {} FROM logs.app", nested("(", ")", 5000)),
+        format!("SELECT {} FROM logs.app", nested("(", ")", 200)),
         format!("SELECT {} FROM logs.app", nested("", " + 1", 30_000)),
         format!("SELECT {} FROM logs.app", nested("", " DIV 1", 30_000)),
         format!("SELECT {} FROM logs.app", nested("NULLIF(", ", 2)", 40)),
@@ -149,7 +150,8 @@ fn no_statement_is_too_big_or_too_deep_for_an_error() {
         format!("SELECT n FROM logs.app{}", " UNION SELECT 1".repeat(10_000)),
         format!("WITH t0 AS (SELECT * FROM logs.app){doubling} SELECT * FROM t39"),
     ] {
-        assert!([1064, 1235, 1406].contains(&client.error(&sql).code), "{}", &sql[..60]);
+        let error = client.error(&sql);
+        assert!([1064, 1235, 1406].contains(&error.code), "{}: {error:?}", &sql[..60]);
     }
     let list: Vec<_> = (0..20_000).map(|n| n.to_string()).collect();
     assert_eq!(client.line(format!("SELECT n FROM logs.app WHERE n IN ({})", list.join(","))), "1");

@@ -12,7 +12,7 @@ SELECT MD5(msg), SHA1(level), SHA2(msg, 256), CRC32(msg), INET_ATON('10.0.0.5'),
 SELECT REGEXP_REPLACE(msg, '([a-z])(e)', '\\2\\1'), REGEXP_INSTR(msg, 'T'), msg RLIKE '^get|PEER$', msg REGEXP BINARY 'get', msg REGEXP '[[:digit:]]{2}' FROM app ORDER BY id
 -- JSON.
 SELECT JSON_EXTRACT(doc, '$.a'), JSON_EXTRACT(doc, '$.b'), JSON_EXTRACT(doc, '$.l[*]'), JSON_EXTRACT(doc, '$[1]', '$.a'), JSON_UNQUOTE(JSON_EXTRACT(doc, '$."b".c')), JSON_QUOTE(level) FROM app ORDER BY id
-SELECT JSON_VALID(doc), JSON_LENGTH(doc), JSON_LENGTH(doc, '$.l'), JSON_TYPE(JSON_EXTRACT(doc, '$.a')), JSON_KEYS(doc), JSON_CONTAINS(doc, '2', '$.l'), JSON_CONTAINS_PATH(doc, 'all', '$.a', '$.l') FROM app ORDER BY id
+SELECT JSON_VALID(doc), JSON_LENGTH(doc), JSON_LENGTH(doc, '$.l'), JSON_TYPE(JSON_EXTRACT(doc, '$.a')), JSON_KEYS(doc), JSON_CONTAINS(doc, '{"l":[2]}'), JSON_CONTAINS_PATH(doc, 'all', '$.a', '$.l') FROM app ORDER BY id
 SELECT id FROM app WHERE JSON_EXTRACT(doc, '$.a') = 'two' OR JSON_EXTRACT(doc, '$.a') > 2 ORDER BY id
 -- Times.
 SELECT ts, DATE(ts), TIME(ts), YEAR(ts), QUARTER(ts), DAYOFYEAR(ts), WEEKDAY(ts), DAYNAME(ts), MONTHNAME(ts), LAST_DAY(ts), TO_DAYS(ts), MICROSECOND(ts), SECOND(ts), EXTRACT(DAY FROM ts) FROM app ORDER BY id
@@ -31,7 +31,8 @@ SELECT status, STDDEV(ms), VAR_SAMP(ms), SUM(DISTINCT n), AVG(DISTINCT n), COUNT
 SELECT COUNT(*), SUM(n), MIN(msg), AVG(ms), STD(ms), GROUP_CONCAT(msg) FROM app WHERE id < 0
 SELECT level, SUM(n) AS n FROM app GROUP BY level HAVING n > 30 AND MAX(id) > 5 ORDER BY n DESC, COUNT(*) LIMIT 3
 SELECT DATE(ts), HOUR(ts), COUNT(*) FROM app GROUP BY ts ORDER BY ts LIMIT 20
-SELECT DISTINCT COUNT(*) > 60 FROM app GROUP BY level ORDER BY 1
+SELECT level, COUNT(*) FROM app GROUP BY level
+SELECT DISTINCT COUNT(*) DIV 50 FROM app GROUP BY status ORDER BY 1
 SELECT 'x', COUNT(*) FROM app WHERE n = 1 GROUP BY 'x'
 -- Joins, subqueries and set operations.
 SELECT * FROM users a JOIN app USING (id, status) ORDER BY id
