@@ -25,7 +25,18 @@ pub fn parse(text: &str) -> Option<Time> {
     // With a year of two digits, the order would be a guess.
     let with_slashes = || in_form("%Y/%m/%d %H:%M:%S%.f").filter(|_| text.find('/') == Some(4));
     let with_month = || in_form("%d %b %Y %H:%M:%S%.f");
-    of_digits(text).or_else(spelt).or_else(|| of_apache(text)).or_else(with_slashes).or_else(with_month)
+    // Go puts the zone's name after its offset.
+    let as_in_go = || {
+        Timestamp::strptime("%Y-%m-%d %H:%M:%S%.f %z", text.split(' ').take(3).collect::<Vec<_>>().join(" "))
+            .ok()
+            .and_then(of_timestamp)
+    };
+    of_digits(text)
+        .or_else(spelt)
+        .or_else(as_in_go)
+        .or_else(|| of_apache(text))
+        .or_else(with_slashes)
+        .or_else(with_month)
 }
 
 /// As in `10/Oct/2026:13:55:36 -0700`.

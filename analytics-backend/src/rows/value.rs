@@ -28,7 +28,7 @@ pub enum Kind {
     LongInteger,
     Float,
     Text,
-    /// Text of which some came as numbers. Those sort by their value.
+    /// Text of which some came as numbers, which sort by their value, or as truth values.
     Mixed,
 }
 
@@ -39,7 +39,7 @@ impl Kind {
             _ if self == other => self,
             (Self::Integer, wider @ (Self::LongInteger | Self::Float))
             | (wider @ (Self::LongInteger | Self::Float), Self::Integer) => wider,
-            (Self::Boolean | Self::Text, Self::Boolean | Self::Text) => Self::Text,
+
             _ => Self::Mixed,
         }
     }

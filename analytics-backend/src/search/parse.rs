@@ -4,7 +4,7 @@
 //! any   = all { "or" all }
 //! all   = one { ["and"] one }
 //! one   = "not" one | "(" any ")" | words | NAME ":" ( "(" any ")" | words )
-//!       | NAME ( "=" | "<" | "<=" | ">" | ">=" ) NUMBER | NAME "in" ( "[" | "(" ) NUMBER [","] NUMBER ( "]" | ")" )
+//!       | NAME [":"] ( "=" | "<" | "<=" | ">" | ">=" ) NUMBER | NAME "in" ( "[" | "(" ) NUMBER [","] NUMBER ( "]" | ")" )
 //! words = "*" | TEXT | '"' PHRASE '"'
 //! ```
 
@@ -12,7 +12,7 @@ use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use super::{Pattern, Search, Target, Test};
 use crate::limits::{self, SEARCH_BYTES, SEARCH_DEPTH, SEARCH_WORDS};
-use crate::rows::folded;
+use crate::rows::{SECONDS, TIME, folded};
 use crate::{Error, Fields, Value};
 
 struct Parser<'a> {
@@ -107,7 +107,16 @@ impl<'a> Parser<'a> {
         } else {
             self.advance(self.peek(ends_name).len()).into()
         };
-        if self.eat(":") {
+        let is_compared = |rest: &str| rest.starts_with(['<', '>', '=']);
+        if [TIME, SECONDS].contains(&&*folded(&name))
+            && (is_compared(self.rest) || self.rest.starts_with(':'))
+        {
+            return Err(self.mistake("a search does not look at the time; compare that in the query's WHERE"));
+        }
+        if self.rest == start && is_compared(start) {
+            return Err(self.mistake("a comparison looks like status >= 500"));
+        }
+        if self.eat(":") && !is_compared(self.rest) {
             return self.words(&Some(self.target(&name)?));
         }
         match self.bounds()? {
@@ -131,8 +140,20 @@ impl<'a> Parser<'a> {
             None if !is_phrase && text == "*" => return Ok(Search::All(Vec::new())),
             Some(_) if !is_phrase && text == "*" => return self.test(target.clone(), Test::Present),
             // Other languages mean "not" by it, the opposite of what the word alone would find.
-            None if !is_phrase && text.starts_with(['-', '!']) => {
+            _ if !is_phrase && (text.starts_with('!') || target.is_none() && text.starts_with('-')) => {
                 "write `not` to leave something out, or put it in quotes"
+            }
+            _ if !is_phrase && text.starts_with(['[', '{']) && self.is_at("to") => {
+                "a range looks like status in [200 300)"
+            }
+            _ if !is_phrase && text.contains([',', '|']) => {
+                "write `or` between words, or put them in quotes for a phrase"
+            }
+            _ if !is_phrase
+                && text.starts_with(['<', '>'])
+                && Value::of_number(text.trim_start_matches(['<', '>', '='])).is_some() =>
+            {
+                "a comparison looks like status >= 500"
             }
             _ if patterns.is_empty() => "a word is missing; only letters and digits can be searched for",
             _ => return self.test(target.clone(), Test::Words(patterns)),

@@ -97,6 +97,7 @@ fn a_reload_keeps_what_needs_a_restart() {
     let text = "mysql = { listen = '[::]:1', socket = '/s', threads = 2 }\n\
                 backend = { url = 'mysql://a@b', tls = 'verify', tls_ca = 'ca' }\n\
                 kv = { engine = 'redb', threads = 2, read_cache = '1GiB' }\n\
+                logstores.threads = 1\n\
                 redis.listen = []\nmemcached.listen = []\n\
                 memcached.tenant_ports = [{ listen = '[::]:3', tenant = 'a', tenant_id = 1, networks = '::1' }]\n\
                 http.listen = '[::]:2'\nlog.format = 'json'";

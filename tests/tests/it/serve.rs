@@ -137,6 +137,7 @@ fn the_demos_commands_do_what_they_say() {
     assert!(next().failure().contains("ERROR 13017"));
     assert!(next().success().contains("CREATE INDEX"));
     assert!(next().success().contains("time_sum"));
+    assert!(next().success().contains("/checkout"));
     assert_eq!(next().success(), "1\n");
     assert!(next().success().contains("STAT curr_items 0"));
     assert!(next().success().contains("Created tenant shop"));

@@ -100,7 +100,7 @@ fn comparable(term: Term, ty: Type, zone: &Zone) -> Result<Term, Error> {
         return Term::call(function, vec![term.to(Type::TEXT)?]);
     }
     let term = match term.ty {
-        Type::Text(Collation::Json) => json::unquoted(term)?,
+        Type::Text(Collation::Json) if ty.is_text() => json::unquoted(term)?,
         _ if ty == Type::Double => term,
         _ => term.settled()?,
     };

@@ -84,6 +84,14 @@ fn unquote(json: &str) -> Cow<'_, str> {
         .map_or(json.into(), Into::into)
 }
 
+fn scalar(json: &str) -> Cow<'_, str> {
+    match json {
+        "true" => "1".into(),
+        "false" => "0".into(),
+        _ => unquote(json),
+    }
+}
+
 pub fn unquoted(json: Term) -> Result<Term, Error> {
     Term::call(Function::new("json_unquote", Type::TEXT, |a| Ok(unquote(a[0].text()).into())), vec![json])
 }
@@ -144,7 +152,7 @@ pub(super) const PLAIN: &[Plain] = &[
     Plain("json_unquote", "s", Type::TEXT, |a| Ok(unquote(a[0].text()).into())),
     Plain("json_quote", "s", Type::TEXT, |a| Ok(serde_json::to_string(a[0].text())?.into())),
     Plain("json_value", "ss", Type::TEXT, |a| {
-        Ok(first(a, 1)?.filter(|json| !json.starts_with(['{', '[', 'n'])).map(unquote).into())
+        Ok(first(a, 1)?.filter(|json| !json.starts_with(['{', '[', 'n'])).map(scalar).into())
     }),
     Plain("json_valid", "s", Type::Bool, |a| Ok(document(&a[0]).is_some().into())),
     Plain("json_type", "s", Type::TEXT, |a| Ok(document(&a[0]).map(kind).into())),

@@ -56,7 +56,9 @@ fn with_regex<'a>(
             Some(last) => last,
             None => {
                 limits::check("the length of a pattern", pattern.len(), limits::PATTERN_BYTES)?;
-                let built = RegexBuilder::new(pattern)
+                // As they are, MySQL's word boundaries would pass for sets of letters.
+                let respelt = pattern.replace("[[:<:]]", r"\b{start}").replace("[[:>:]]", r"\b{end}");
+                let built = RegexBuilder::new(&respelt)
                     .case_insensitive(ignores_case)
                     .size_limit(COMPILED_BYTES)
                     .build();

@@ -74,6 +74,10 @@ fn convert<'a>(from: Type, to: Type, datum: &'a Datum<'a>, zone: Option<&Zone>) 
                 .map(|time| time.signum() * cut(time.abs(), places))
                 .into()
         }
+        // It came as a truth value.
+        (_, _, Datum::Text(text)) if from == Type::Text(Collation::Mixed) && text == "true" => {
+            convert(Type::TEXT, to, &"1".into(), zone)?.owned()
+        }
         (_, None, Datum::Int(_)) => {
             // A date is the number that its digits make.
             let spelt = from.spell(datum);
@@ -121,7 +125,9 @@ impl Term {
             _ if from == to => return Ok(self),
             (Type::Null, _) => return Ok(Constant(to, Datum::Null).into()),
             (Type::Text(_), Type::Text(_)) | (Type::Date, Type::DateTime(_)) => return Ok(self.typed(to)),
-            (Type::Text(Collation::Json), _) => return json::unquoted(self)?.converted(to, zone),
+            (Type::Text(Collation::Json), _) => {
+                return json::unquoted(self)?.typed(Type::Text(Collation::Mixed)).converted(to, zone);
+            }
             (Type::Decimal { kept: a, .. }, Type::Decimal { kept: b, .. }) if a == b => {
                 return Ok(self.typed(to));
             }

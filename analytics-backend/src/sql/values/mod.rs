@@ -44,7 +44,7 @@ pub enum Type {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Collation {
     Folded,
-    /// Numbers sort by their value, after all other text.
+    /// Numbers sort by their value, after all other text. As a number, `true` is 1.
     Mixed,
     /// As `Mixed`, once a string has lost its quotes.
     Json,

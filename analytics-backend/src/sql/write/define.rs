@@ -59,6 +59,16 @@ fn declare(definition: &mut Definition, (name, kind): (String, Option<Kind>)) ->
     {
         return Err(Error::Invalid(format!("the column `{name}` is declared twice")));
     }
+    if definition
+        .fields
+        .get(&name)
+        .zip(kind)
+        .is_some_and(|(known, kind)| known.kind.with(kind).data_type() != kind.data_type())
+    {
+        return Err(Error::Invalid(format!(
+            "the field `{name}` has values already that this type cannot hold"
+        )));
+    }
     match kind {
         Some(kind) => [&mut definition.declared, &mut definition.fields]
             .into_iter()

@@ -29,7 +29,9 @@ use crate::sql::Tokens;
 const ROWS_A_SECOND: f64 = 20e6;
 
 fn is_query(sql: &[u8], syntax: Syntax, shape: &Shape) -> bool {
-    shape.kind == Kind::Select || Tokens::new(sql, syntax).is_any(0, &["EXPLAIN", "DESCRIBE", "DESC"])
+    shape.kind == Kind::Select
+        || piped::split(sql, syntax).is_some()
+        || Tokens::new(sql, syntax).is_any(0, &["EXPLAIN", "DESCRIBE", "DESC"])
 }
 
 impl Session {

@@ -36,7 +36,7 @@ fn a_wrong_request_is_answered_and_its_data_is_never_taken_for_commands() {
 fn a_pipeline_may_be_written_whole_before_any_reply_is_read() {
     let (_stack, mut client) = shop("");
     let value = "v".repeat(50_000);
-    client.send(format!("{}\r\nget k\r\n", set("k", &value)).repeat(1000));
+    client.send(format!("{}get k\r\n", set("k", &value)).repeat(1000));
     for _ in 0..1000 {
         assert_eq!([(); 4].map(|()| client.line()), ["STORED", "VALUE k 0 50000", &value, "END"]);
     }

@@ -29,7 +29,7 @@ fn dropping_the_data_frees_its_space_at_scale(engine: &str) {
     }
     eventually("it is on the disk", || metric(gateway, "kv_disk_bytes") > mebibytes << 20);
 
-    assert_has(fairgate(gateway, "tenant drop shop --drop-data"), "key-value data is erased");
+    assert_has(fairgate(gateway, "tenant drop shop --drop-data"), "data and logs are erased");
     gateway.stop(Signal::KILL);
     gateway.restart();
     eventually("the space is free", || metric(gateway, "kv_disk_bytes") < OVERHEAD + (mebibytes << 20) / 20);

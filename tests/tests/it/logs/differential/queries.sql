@@ -9,7 +9,7 @@ SELECT BINARY level = 'info', level COLLATE utf8mb4_bin = 'Warn', level < 'J', '
 SELECT INSTR(msg, 'E'), POSITION('t' IN msg), LOCATE('e', msg, 3), FIND_IN_SET(level, 'a,WARN,info'), FIELD(level, 'warn', 'info'), ELT(n, 'a', 'b'), ASCII(msg), HEX(level) FROM app ORDER BY id
 SELECT TRIM(LEADING 'i' FROM level), TRIM(BOTH 'r' FROM level), RTRIM(level), RPAD(level, n, 'ab'), REPEAT(level, n), MID(msg, -3, 2), SUBSTRING(msg FROM 2 FOR 3), SUBSTR(msg, 0), SPACE(n) FROM app ORDER BY id
 SELECT MD5(msg), SHA1(level), SHA2(msg, 256), CRC32(msg), INET_ATON('10.0.0.5'), INET_ATON('127.1'), INET_NTOA(status), FROM_BASE64('aGk=') FROM app ORDER BY id
-SELECT REGEXP_REPLACE(msg, '([a-z])(e)', '\\2\\1'), REGEXP_INSTR(msg, 'T'), msg RLIKE '^get|PEER$', msg REGEXP BINARY 'get', msg REGEXP '[[:digit:]]{2}' FROM app ORDER BY id
+SELECT REGEXP_REPLACE(msg, '([a-z])(e)', '\\2\\1'), REGEXP_INSTR(msg, 'T'), msg RLIKE '^get|PEER$', msg REGEXP BINARY 'get', msg REGEXP '[[:<:]]b.[[:>:]]', msg REGEXP '[[:digit:]]{2}' FROM app ORDER BY id
 -- JSON.
 SELECT JSON_EXTRACT(doc, '$.a'), JSON_EXTRACT(doc, '$.b'), JSON_EXTRACT(doc, '$.l[*]'), JSON_EXTRACT(doc, '$[1]', '$.a'), JSON_UNQUOTE(JSON_EXTRACT(doc, '$."b".c')), JSON_QUOTE(level) FROM app ORDER BY id
 SELECT JSON_VALID(doc), JSON_LENGTH(doc), JSON_LENGTH(doc, '$.l'), JSON_TYPE(JSON_EXTRACT(doc, '$.a')), JSON_KEYS(doc), JSON_CONTAINS(doc, '{"l":[2]}'), JSON_CONTAINS_PATH(doc, 'all', '$.a', '$.l') FROM app ORDER BY id
@@ -32,7 +32,7 @@ SELECT COUNT(*), SUM(n), MIN(msg), AVG(ms), STD(ms), GROUP_CONCAT(msg) FROM app 
 SELECT level, SUM(n) AS n FROM app GROUP BY level HAVING n > 30 AND MAX(id) > 5 ORDER BY n DESC, COUNT(*) LIMIT 3
 SELECT DATE(ts), HOUR(ts), COUNT(*) FROM app GROUP BY ts ORDER BY ts LIMIT 20
 SELECT level, COUNT(*) FROM app GROUP BY level
-SELECT DISTINCT COUNT(*) DIV 50 FROM app GROUP BY status ORDER BY 1
+SELECT DISTINCT COUNT(*) FROM app GROUP BY n ORDER BY 1
 SELECT 'x', COUNT(*) FROM app WHERE n = 1 GROUP BY 'x'
 -- Joins, subqueries and set operations.
 SELECT * FROM users a JOIN app USING (id, status) ORDER BY id
