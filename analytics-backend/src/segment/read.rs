@@ -100,7 +100,8 @@ impl Opened {
             ParquetRecordBatchStreamBuilder::new_with_metadata(self.file.clone(), self.for_queries.clone())
                 .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), [column]))
                 .with_row_groups(vec![group])
-                .with_batch_size(total);
+                // Each array is given room for a whole batch.
+                .with_batch_size(rows.as_ref().map_or(total, UInt32Array::len));
         if let Some(rows) = rows {
             let ranges = rows.values().iter().map(|row| *row as usize..*row as usize + 1);
             builder = builder.with_row_selection(RowSelection::from_consecutive_ranges(ranges, total));

@@ -119,3 +119,18 @@ async fn a_small_query_passes_big_ones_on_a_single_thread() {
     eventually("all is given back", async || matches!(engine.usage(1), Usage { running: 0, memory: 0, .. }))
         .await;
 }
+
+#[tokio::test]
+async fn a_few_rows_of_each_segment_take_the_memory_of_a_few() {
+    let rig = Rig::with(Definition::default(), Options::default()).await;
+    let engine = Engine::new(rig.logs.clone(), 2, 1 << 30).unwrap();
+    for _ in 0..3 {
+        let row = |n| format!(r#"{{"_time":{},"n":{n},"a":"w{n}","b":"x{n}"}}"#, START + n);
+        rig.write((0..30_000).map(row).collect::<Vec<_>>().join("\n")).await;
+        rig.app.flush().await.unwrap();
+    }
+    let mut sorted =
+        request("SELECT n, a, b FROM app WHERE search('w777') ORDER BY _time", Switches::default());
+    sorted.limits.memory = 256 << 10;
+    assert_eq!(first_value(&engine, sorted).await.unwrap(), 777);
+}
