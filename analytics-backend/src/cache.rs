@@ -57,6 +57,10 @@ impl<K: Eq + Hash + Clone, V: Clone> Cache<K, V> {
         found.map(|(value, _)| value)
     }
 
+    pub fn capacity(&self) -> u64 {
+        self.entries.capacity()
+    }
+
     pub fn has(&self, key: &K) -> bool {
         self.entries.contains_key(key)
     }

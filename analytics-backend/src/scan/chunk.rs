@@ -15,7 +15,7 @@ use crate::segment::PAGE_ROWS;
 use crate::time::SECOND;
 use crate::{Error, Field, Time};
 
-/// Rows on so few pages are read alone. For more, the whole column is, and then kept.
+/// Rows on so few pages are read alone. For more, the whole column is, and then kept if it can be.
 const FEW_PAGES: usize = 2;
 /// Stands for the column of seconds in a key of the cache.
 const SECONDS: usize = usize::MAX;
@@ -23,6 +23,8 @@ const SECONDS: usize = usize::MAX;
 pub struct Chunk {
     pub rows: u32,
     pub times: RangeInclusive<Time>,
+    /// Those of all the chunks that the query may read.
+    pub(crate) scan_rows: u64,
     pub(super) content: Content,
     pub(super) group: usize,
     pub(super) first_row: u32,
@@ -122,13 +124,20 @@ impl Chunk {
                     let array = storage.segment(segment).await?.column(self.group, in_file, rows).await?;
                     Ok::<_, Error>(normal(&array, position))
                 };
-                match rows {
-                    Selection::Some(few)
-                        if pages(few.values()) <= FEW_PAGES && !storage.columns.has(&key) =>
-                    {
-                        (Column::Plain(Box::pin(read(Some(few.clone()))).await?), &Selection::All(few.len()))
+                let some = if let Selection::Some(some) = rows { Some(some) } else { None };
+                let is_passing = !storage.columns.has(&key)
+                    && (some.is_some_and(|some| pages(some.values()) <= FEW_PAGES) || {
+                        // It would push out all that is used often, and then itself.
+                        let bytes =
+                            Box::pin(storage.segment(segment)).await?.column_bytes(self.group, in_file);
+                        bytes.saturating_mul(self.scan_rows) / u64::from(self.rows)
+                            > storage.columns.capacity() / 2
+                    });
+                match is_passing {
+                    true => {
+                        (Column::Plain(Box::pin(read(some.cloned())).await?), &Selection::All(rows.len()))
                     }
-                    _ => {
+                    false => {
                         let load = Box::pin(async {
                             let column = Column::packed(read(None).await?);
                             let bytes = column.bytes();
@@ -139,7 +148,8 @@ impl Chunk {
                 }
             }
         };
-        self.read.fetch_add((whole.bytes() * rows.len()) as u64 / u64::from(self.rows), Relaxed);
+        let length = if let Selection::All(length) = rows { *length } else { self.rows as usize };
+        self.read.fetch_add((whole.bytes() * rows.len() / length.max(1)) as u64, Relaxed);
         whole.select(rows)
     }
 }

@@ -75,6 +75,7 @@ impl Part {
         let chunk = |group, first_row, rows, times: &RangeInclusive<Time>| Chunk {
             rows,
             times: times.clone(),
+            scan_rows: rows.into(),
             content: self.content.clone(),
             group,
             first_row,

@@ -88,6 +88,11 @@ impl Opened {
         Ok(builder.with_batch_size(self.batch_rows).build()?.err_into().boxed())
     }
 
+    /// Unpacked, but still in Parquet's encoding.
+    pub fn column_bytes(&self, group: usize, column: usize) -> u64 {
+        self.metadata.metadata().row_group(group).column(column).uncompressed_size() as u64
+    }
+
     /// Of at least one of a group's `rows`, or of all.
     pub async fn column(
         &self,

@@ -134,3 +134,28 @@ async fn a_few_rows_of_each_segment_take_the_memory_of_a_few() {
     sorted.limits.memory = 256 << 10;
     assert_eq!(first_value(&engine, sorted).await.unwrap(), 777);
 }
+
+#[tokio::test]
+async fn a_column_too_big_for_the_cache_pushes_nothing_out() {
+    let rig = Rig::with(Definition::default(), Options { cache_bytes: 4 << 20, ..Options::default() }).await;
+    let engine = Engine::new(rig.logs.clone(), 2, 1 << 30).unwrap();
+    for _ in 0..4 {
+        let row = |n| format!(r#"{{"_time":{START},"n":{},"a":"{n:0>100}"}}"#, n % 2);
+        rig.write((0..10_000).map(row).collect::<Vec<_>>().join("\n")).await;
+        rig.app.flush().await.unwrap();
+    }
+    let run =
+        |sql| first_value(&engine, request(sql, Switches { log_result_cache: false, ..Switches::default() }));
+    let data = || {
+        engine
+            .caches()
+            .into_iter()
+            .find(|cache| cache.name == "data")
+            .map(|cache| (cache.misses, cache.bytes))
+    };
+    assert_eq!(run("SELECT COUNT(*) FROM app WHERE n + 1 = 2").await.unwrap(), 20_000);
+    let before = data();
+    assert_eq!(run("SELECT COUNT(*) FROM app WHERE a LIKE '%77'").await.unwrap(), 400);
+    assert_eq!(run("SELECT COUNT(DISTINCT a) FROM app WHERE n + 1 = 2").await.unwrap(), 5000);
+    assert_eq!(data(), before);
+}

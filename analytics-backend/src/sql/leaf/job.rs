@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::Hash;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
@@ -41,6 +41,7 @@ pub struct Job {
     searches: Vec<(usize, Search)>,
     /// All that a chunk's result depends on besides the chunk and the times.
     key: Key,
+    rows_in_time: OnceLock<u64>,
 }
 
 /// What became of one chunk.
@@ -123,6 +124,7 @@ impl Job {
             conditions,
             searches,
             key,
+            rows_in_time: OnceLock::new(),
             run: run.clone(),
         })
     }
@@ -141,11 +143,10 @@ impl Job {
 
     /// Those of the chunks that its times touch.
     pub fn rows_in_time(&self) -> u64 {
-        self.parts()
-            .flat_map(Part::chunks)
-            .filter(|chunk| self.is_in_time(&chunk.times))
-            .map(|chunk| u64::from(chunk.rows))
-            .sum()
+        *self.rows_in_time.get_or_init(|| {
+            let chunks = self.parts().flat_map(Part::chunks).filter(|chunk| self.is_in_time(&chunk.times));
+            chunks.map(|chunk| u64::from(chunk.rows)).sum()
+        })
     }
 
     /// The rows of the chunks that neither the times, the index nor the cache spare it.
@@ -206,7 +207,8 @@ impl Job {
             matchers.push((*place, part.matcher(search, uses_index).await?));
         }
         let matchers: Arc<[_]> = matchers.into();
-        for chunk in chunks {
+        for mut chunk in chunks {
+            chunk.scan_rows = self.rows_in_time();
             let reading =
                 Arc::new(Reading { chunk, inputs: self.inputs.clone(), matchers: matchers.clone() });
             if let Some(batch) = self.key_of(&reading).and_then(|key| self.run.engine.partials.get(&key)) {
