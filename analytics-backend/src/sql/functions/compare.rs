@@ -123,8 +123,10 @@ pub fn compare(left: Term, operator: Operator, right: Term, zone: &Zone) -> Resu
 }
 
 pub fn is_in(value: Term, list: Vec<Term>, zone: &Zone) -> Result<Term, Error> {
+    // DataFusion tries a list on no rows, and takes a CASE that answers there for a constant.
+    let (constants, others): (Vec<_>, Vec<_>) = list.into_iter().partition(|item| item.constant().is_some());
     let mut by_type = Vec::<(Type, Vec<Term>)>::new();
-    for item in list {
+    for item in constants {
         let ty = common(&value, &item, true);
         match by_type.iter_mut().find(|(known, _)| *known == ty) {
             Some((_, items)) => items.push(item),
@@ -136,7 +138,8 @@ pub fn is_in(value: Term, list: Vec<Term>, zone: &Zone) -> Result<Term, Error> {
         let build = |mut parts: Vec<Expr>| Expr::InList(InList::new(parts.remove(0).into(), parts, false));
         Term::of_parts(parts.collect::<Result<_, _>>()?, Type::Bool, build)
     };
-    Term::joined(by_type.into_iter().map(test).collect::<Result<_, _>>()?, Operator::Or)
+    let equals = others.into_iter().map(|item| compare(value.clone(), Operator::Eq, item, zone));
+    Term::joined(by_type.into_iter().map(test).chain(equals).collect::<Result<_, _>>()?, Operator::Or)
 }
 
 pub fn choose(cases: Vec<(Term, Term)>, otherwise: Term, zone: &Zone) -> Result<Term, Error> {

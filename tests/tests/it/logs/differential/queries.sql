@@ -10,6 +10,7 @@ SELECT INSTR(msg, 'E'), POSITION('t' IN msg), LOCATE('e', msg, 3), FIND_IN_SET(l
 SELECT TRIM(LEADING 'i' FROM level), TRIM(BOTH 'r' FROM level), RTRIM(level), RPAD(level, n, 'ab'), REPEAT(level, n), MID(msg, -3, 2), SUBSTRING(msg FROM 2 FOR 3), SUBSTR(msg, 0), SPACE(n) FROM app ORDER BY id
 SELECT MD5(msg), SHA1(level), SHA2(msg, 256), CRC32(msg), INET_ATON('10.0.0.5'), INET_ATON('127.1'), INET_NTOA(status), FROM_BASE64('aGk=') FROM app ORDER BY id
 SELECT REGEXP_REPLACE(msg, '([a-z])(e)', '\\2\\1'), REGEXP_INSTR(msg, 'T'), msg RLIKE '^get|PEER$', msg REGEXP BINARY 'get', msg REGEXP '[[:<:]]b.[[:>:]]', msg REGEXP '[[:digit:]]{2}' FROM app ORDER BY id
+SELECT id IN (IF(level = 'warn', 7, id), 2, 3, 4), 0 IN (CASE WHEN n > 1 THEN 7 ELSE id END, NULL, 2), 3 NOT IN (IFNULL(n, 3), 9) FROM app ORDER BY id
 -- JSON.
 SELECT JSON_EXTRACT(doc, '$.a'), JSON_EXTRACT(doc, '$.b'), JSON_EXTRACT(doc, '$.l[*]'), JSON_EXTRACT(doc, '$[1]', '$.a'), JSON_UNQUOTE(JSON_EXTRACT(doc, '$."b".c')), JSON_QUOTE(level) FROM app ORDER BY id
 SELECT JSON_VALID(doc), JSON_LENGTH(doc), JSON_LENGTH(doc, '$.l'), JSON_TYPE(JSON_EXTRACT(doc, '$.a')), JSON_KEYS(doc), JSON_CONTAINS(doc, '{"l":[2]}'), JSON_CONTAINS_PATH(doc, 'all', '$.a', '$.l') FROM app ORDER BY id
