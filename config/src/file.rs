@@ -10,7 +10,7 @@ use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 
 use crate::{
-    BackendSettings, HttpSettings, InvalidValue, KvSettings, LimitOverrides, List, LogSettings,
+    AlarmSettings, BackendSettings, HistorySettings, HttpSettings, InvalidValue, KvSettings, LimitOverrides, List, LogSettings,
     LogstoreSettings, MemcachedSettings, MysqlSettings, Plans, RedisSettings,
 };
 
@@ -23,6 +23,8 @@ pub struct Config {
     pub redis: RedisSettings,
     pub memcached: MemcachedSettings,
     pub http: HttpSettings,
+    pub history: HistorySettings,
+    pub alarms: AlarmSettings,
     pub log: LogSettings,
     pub plans: Plans,
     /// The sections whose port nobody asked for, so that fairgate starts even if it is in use.
@@ -39,6 +41,8 @@ struct Sections {
     redis: RedisSettings,
     memcached: MemcachedSettings,
     http: HttpSettings,
+    history: HistorySettings,
+    alarms: AlarmSettings,
     log: LogSettings,
     plans: BTreeMap<String, LimitOverrides>,
 }
@@ -115,6 +119,9 @@ impl Config {
         sections.kv.validate().map_err(|error| source.invalid(&["kv"], error))?;
         sections.redis.validate().map_err(|error| source.invalid(&["redis"], error))?;
         sections.memcached.validate().map_err(|error| source.invalid(&["memcached"], error))?;
+        sections.http.validate().map_err(|error| source.invalid(&["http"], error))?;
+        sections.history.validate().map_err(|error| source.invalid(&["history"], error))?;
+        sections.alarms.validate().map_err(|error| source.invalid(&["alarms"], error))?;
         for (name, overrides) in &sections.plans {
             overrides.validate().map_err(|error| source.invalid(&["plans", name], error))?;
         }
@@ -133,7 +140,7 @@ impl Config {
         sections.mysql.listen =
             sections.mysql.listen.iter().map(|listen| moved("mysql", *listen)).collect::<Result<_, _>>()?;
         sections.http.listen = moved("http", sections.http.listen)?;
-        let Sections { mysql, backend, kv, logstores, mut redis, mut memcached, http, log, .. } = sections;
+        let Sections { mysql, backend, kv, logstores, mut redis, mut memcached, http, history, alarms, log, .. } = sections;
         let mut optional_ports = Vec::new();
         for (section, listen) in [("redis", &mut redis.listen), ("memcached", &mut memcached.listen)] {
             if source.line_of(&[section, "listen"]).is_none() {
@@ -141,7 +148,7 @@ impl Config {
                 optional_ports.push(section);
             }
         }
-        Ok(Self { mysql, backend, kv, logstores, redis, memcached, http, log, plans, optional_ports })
+        Ok(Self { mysql, backend, kv, logstores, redis, memcached, http, history, alarms, log, plans, optional_ports })
     }
 
     /// Takes the values of [`Self::RESTART_KEYS`] from `running`, and returns the keys that differed.

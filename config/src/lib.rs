@@ -6,6 +6,7 @@
 mod advice;
 mod backend_url;
 mod bounds;
+mod console;
 mod doors;
 mod file;
 mod kv;
@@ -20,6 +21,7 @@ mod size;
 pub use advice::parse_duration;
 pub use backend_url::{BackendAddress, BackendUrl, UrlError};
 pub use bounds::{InvalidValue, MAX_DURATION};
+pub use console::{AlarmSettings, HistorySettings, HttpSettings, SecretUrl};
 pub use doors::{MemcachedSettings, RedisSettings, TenantPort};
 pub use file::{Config, ConfigError, Mistake};
 pub use kv::{KvEngine, KvSettings};
@@ -29,5 +31,5 @@ pub use logstores::LogstoreSettings;
 pub use network::Network;
 pub use plans::Plans;
 pub use settings::{
-    BackendSettings, BackendTls, HttpSettings, LogFormat, LogLevel, LogSettings, MysqlSettings,
+    BackendSettings, BackendTls, LogFormat, LogLevel, LogSettings, MysqlSettings,
 };

@@ -257,6 +257,41 @@ impl LimitOverrides {
 }
 
 impl Limits {
+    /// Headings for [`Self::KEYS`], each with its first key.
+    pub const GROUPS: &[(&str, &str)] = &[
+        ("Modes", "prejudge_mode"),
+        ("Pre-judgement", "max_select_rows"),
+        ("Database size", "max_table_rows"),
+        ("Time sum and queues", "time_sum"),
+        ("Slow-query quota", "slow_threshold"),
+        ("Share, connections and rates", "weight"),
+        ("Access and batching", "require_tls"),
+        ("Key-value store", "kv_enabled"),
+        ("Logs", "logs_enabled"),
+    ];
+    /// The modes that can be [`Mode::Throttle`].
+    pub const THROTTLING: [&str; 2] = ["prejudge_mode", "slow_quota_mode"];
+
+    /// The mode of the layer that a limit belongs to. Some limits apply in every mode.
+    pub fn mode_of(&self, key: &str) -> Mode {
+        match key {
+            "max_select_rows" | "max_update_rows" | "max_delete_rows" | "max_unindexed_rows" | "max_sort_rows"
+            | "runaway_time" => self.prejudge_mode,
+            "time_sum" => self.time_sum_mode,
+            "slow_threshold" | "slow_window" | "max_slow_statements" | "max_slow_time" | "ban_duration" => {
+                self.slow_quota_mode
+            }
+            "weight" => self.share_mode,
+            "max_table_rows" | "max_tables" | "max_bytes" | "max_kv_bytes" | "max_kv_records" | "max_log_bytes" => {
+                self.size_mode
+            }
+            "statements_per_second" | "logins_per_second" | "log_bytes_per_second" | "max_client_connections" => {
+                self.rate_mode
+            }
+            _ => Mode::Enforce,
+        }
+    }
+
     /// These limits with every layer that is on only observing.
     #[must_use]
     pub fn observing(&self) -> Self {

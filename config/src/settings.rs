@@ -88,17 +88,21 @@ impl MysqlSettings {
         if !(1..=MAX_ADDRESSES).contains(&self.listen.len()) {
             return Err(InvalidValue::new("listen", format!("must have 1 to {MAX_ADDRESSES} addresses")));
         }
-        match (&self.tls_certificate, &self.tls_key) {
-            (Some(_), None) => return Err(InvalidValue::new("tls_certificate", "needs tls_key")),
-            (None, Some(_)) => return Err(InvalidValue::new("tls_key", "needs tls_certificate")),
-            _ => {}
-        }
+        check_certificate(&self.tls_certificate, &self.tls_key)?;
         self.threads.map_or(Ok(()), |threads| between("threads", threads, 1, 1024))?;
         checked("max_connections", self.max_connections, 1)?;
         checked("login_timeout", self.login_timeout, MILLISECOND)?;
         checked("stall_timeout", self.stall_timeout, MILLISECOND)?;
         between("max_packet", self.max_packet, ByteSize::kib(1), ByteSize::gib(1))?;
         checked("drain_timeout", self.drain_timeout, Duration::ZERO)
+    }
+}
+
+pub(crate) fn check_certificate(certificate: &Option<PathBuf>, key: &Option<PathBuf>) -> Result<(), InvalidValue> {
+    match (certificate, key) {
+        (Some(_), None) => Err(InvalidValue::new("tls_certificate", "needs tls_key")),
+        (None, Some(_)) => Err(InvalidValue::new("tls_key", "needs tls_certificate")),
+        _ => Ok(()),
     }
 }
 
@@ -170,20 +174,6 @@ impl BackendSettings {
         checked("connect_timeout", self.connect_timeout, MILLISECOND)?;
         checked("idle_timeout", self.idle_timeout, MILLISECOND)?;
         self.cores.map_or(Ok(()), |cores| between("cores", cores, 1, 4096))
-    }
-}
-
-/// `[http]`: the admin API, metrics and health checks.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct HttpSettings {
-    /// The address to listen on.
-    pub listen: SocketAddr,
-}
-
-impl Default for HttpSettings {
-    fn default() -> Self {
-        Self { listen: SocketAddr::from(([127, 0, 0, 1], 8307)) }
     }
 }
 

@@ -16,7 +16,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::admission::budget::Budget;
 use crate::admission::catalog::Catalogs;
-use crate::admission::share::{Class, Share};
+use crate::admission::share::Share;
 use crate::backend::{ADMIN_CONNECTIONS, Backend};
 use crate::door::{Door, Protocol};
 use crate::logs::Logstores;
@@ -55,7 +55,7 @@ pub struct Gateway {
     pub(crate) budgets: DashMap<TenantId, Arc<Budget>>,
     directory: ArcSwap<Directory>,
     bans: mpsc::UnboundedSender<(TenantId, Ban)>,
-    relay: Handle,
+    pub(crate) relay: Handle,
     pub(crate) kv: Arc<Store>,
     pub(crate) logs: Arc<Logstores>,
     pub(crate) caches: Arc<CachePool>,
@@ -267,10 +267,7 @@ impl Gateway {
             usage.client_connections += 1;
             client.pins().reasons().for_each(|reason| *usage.pinned.entry(reason).or_default() += 1);
         }
-        let paced = budget.member.queued(Class::Cheap) + budget.member.queued(Class::Costly);
-        let sum = budget.time_sum.lock();
-        let queued =
-            (sum.queued() + paced) as u32 + budget.job_slot.waiting() + budget.throttle_slot.waiting();
+        let (queued, sum) = (budget.queued(), budget.time_sum.lock());
         Usage {
             running: sum.admitted() as u32,
             queued,

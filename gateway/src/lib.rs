@@ -6,18 +6,20 @@
 //!
 //! In the data plane, `mysql` serves each client, `admission` decides whether and when a statement runs,
 //! `pool` lends it a connection of the `backend`, `sql` says what it does to the SQL session, and
-//! `protocol` reads and writes the packets. `statistics`, `history` and `bypass` keep the answers to a DBA's
-//! questions. `door` lets in the clients of `redis` and `memcached`. `route` tells which statements are for
+//! `protocol` reads and writes the packets. `statistics`, `history`, `load` and `bypass` keep the answers to a DBA's
+//! questions, which `preview` and `alarms` draw on. `door` lets in the clients of `redis` and `memcached`. `route` tells which statements are for
 //! `kv_sql` or `logs`.
 
 // Without the logstores, what only they call stays unused.
 #![cfg_attr(not(feature = "logs"), allow(dead_code))]
 
 mod admission;
+mod alarms;
 mod backend;
 mod bypass;
 pub mod cli;
 pub mod control;
+mod demo;
 mod door;
 mod drain;
 mod error;
@@ -27,6 +29,7 @@ pub mod http;
 mod kv_sql;
 mod kv_transfer;
 mod kv_usage;
+mod load;
 #[cfg_attr(not(feature = "logs"), path = "logs/absent.rs")]
 mod logs;
 mod memcached;
@@ -34,7 +37,9 @@ mod metrics;
 mod monitor;
 mod mysql;
 mod pool;
+mod preview;
 pub mod protocol;
+mod quota;
 mod redis;
 mod replay;
 mod route;

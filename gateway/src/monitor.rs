@@ -10,6 +10,7 @@ use crate::admission::ticket;
 use crate::backend::BackendError;
 use crate::backend::activity::{self, Activity};
 use crate::gateway::{Gateway, pool_size};
+use crate::load::{Figures, micros};
 use crate::mysql::client::Signal;
 use crate::sql::pins::Pins;
 
@@ -72,7 +73,10 @@ async fn sample(gateway: Arc<Gateway>) {
                 budget.is_job_blocked.store(job.is_none_or(|doing| *doing == Activity::Blocked), Relaxed);
             }
             ticket::wake(&mut sum, &budget.tenant().limits, Instant::now());
+            let (time_sum, running) = (micros(sum.sum(Instant::now())), sum.admitted() as u64);
             drop(sum);
+            let (queued, backend_connections) = (budget.queued().into(), gateway.pool.held_by(budget.id).into());
+            budget.statistics.count(&Figures { time_sum, running, queued, backend_connections, ..Figures::default() });
             if !overruns.is_empty() {
                 let clients = budget.clients.lock();
                 let runaways = clients.values().filter(|client| overruns.contains(&client.statement().0));

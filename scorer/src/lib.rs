@@ -28,6 +28,7 @@ pub use catalog::{Column, Index, Table, TableName};
 pub use explain::{explain_statement, lacks_semijoins, reading_part};
 pub use kind::Kind;
 pub use lex::{Charset, Flavor, Lexer, Syntax, Token, TokenKind};
+pub use plan::planned_tables;
 pub use scanner::Scanner;
 pub use split::split_statements;
 pub use template::{Template, Unparsed, fill_slots};

@@ -1,7 +1,7 @@
 //! Generates the reference in docs/configuration.md from the types' doc comments and defaults.
 
 use fairgate_config::{
-    BackendSettings, Config, HttpSettings, KvSettings, Limits, LogSettings, LogstoreSettings,
+    AlarmSettings, BackendSettings, Config, HistorySettings, HttpSettings, KvSettings, Limits, LogSettings, LogstoreSettings,
     MemcachedSettings, MysqlSettings, RedisSettings,
 };
 use schemars::JsonSchema;
@@ -45,6 +45,8 @@ fn reference() -> String {
         section::<RedisSettings>("redis"),
         section::<MemcachedSettings>("memcached"),
         section::<HttpSettings>("http"),
+        section::<HistorySettings>("history"),
+        section::<AlarmSettings>("alarms"),
         section::<LogSettings>("log"),
         format!(
             "\n## Limits\n\nThe keys of `[plans.NAME]` and of `fairgate tenant set`.\n\n{HEADER}{limits}"

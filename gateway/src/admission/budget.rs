@@ -19,7 +19,7 @@ use super::cache::TenantCache;
 use super::catalog::CatalogCell;
 use super::rate::{Rate, per_second};
 use super::shape::Shape;
-use super::share::{Member, Share};
+use super::share::{Class, Member, Share};
 use super::slow_quota::SlowQuota;
 use super::sole_slot::SoleSlot;
 use super::time_sum::TimeSum;
@@ -79,6 +79,9 @@ pub struct Budget {
     /// The backend connection of the running job, and whether that was last seen waiting for a lock.
     pub job_thread: AtomicU32,
     pub is_job_blocked: AtomicBool,
+    pub job_started: Mutex<Option<Instant>>,
+    /// Taken while the API scores its statements.
+    pub inspection: Semaphore,
 
     pub catalog: CatalogCell,
     pub shapes: TenantCache<Shape>,
@@ -152,6 +155,8 @@ impl Budget {
             errand: Semaphore::new(1),
             job_thread: AtomicU32::new(0),
             is_job_blocked: AtomicBool::new(false),
+            job_started: Mutex::default(),
+            inspection: Semaphore::new(1),
             catalog: CatalogCell::default(),
             shapes: TenantCache::default(),
             memo: TenantCache::default(),
@@ -368,6 +373,18 @@ impl Budget {
             self.tenant.rcu(|tenant| Tenant { ban: Some(ban.clone()), ..Tenant::clone(tenant) });
             let _ = self.bans.send((self.id, ban));
         }
+    }
+
+    /// What its running statements have cost the server so far.
+    pub fn unfinished_work(&self, now: Instant) -> Duration {
+        let job = self.job_started.lock().map(|started| now.saturating_duration_since(started));
+        self.time_sum.lock().server_work(now) + job.unwrap_or_default()
+    }
+
+    /// Statements that wait for their turn in any layer.
+    pub fn queued(&self) -> u32 {
+        let paced = self.member.queued(Class::Cheap) + self.member.queued(Class::Costly);
+        (self.time_sum.lock().queued() + paced) as u32 + self.job_slot.waiting() + self.throttle_slot.waiting()
     }
 
     /// The end of the throttling that is in force in place of a ban.

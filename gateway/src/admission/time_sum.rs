@@ -182,6 +182,15 @@ impl<W> TimeSum<W> {
         })
     }
 
+    /// So far, of the statements that the server is running.
+    pub fn server_work(&self, now: Instant) -> Duration {
+        let work = |(_, entry): (_, &Entry<W>)| match entry.stage {
+            Stage::Running(meter) if meter.thread != NO_THREAD => meter.work(now),
+            _ => Duration::ZERO,
+        };
+        self.entries.iter().map(work).sum()
+    }
+
     /// Applies what the server's connections were doing `at` a moment, to all the time since the last sample.
     pub fn sample(&mut self, at: Instant, rate_of: impl Fn(u32) -> f32) {
         for (_, entry) in &mut self.entries {

@@ -9,13 +9,12 @@ use std::sync::Arc;
 use fairgate_config::{BackendAddress, BackendSettings, BackendTls};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
-use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use crate::protocol::handshake::{Credentials, Greeting};
 use crate::protocol::rows::UTF8MB4_COLLATION;
-use crate::protocol::tls::provider;
+use crate::protocol::tls::{authorities, provider};
 use crate::protocol::{Capabilities, Wire};
 
 pub struct Tls {
@@ -64,14 +63,8 @@ impl Tls {
 }
 
 fn roots(file: Option<&Path>) -> io::Result<RootCertStore> {
-    let certificates = match file {
-        Some(file) => {
-            CertificateDer::pem_file_iter(file).and_then(Iterator::collect).map_err(io::Error::other)?
-        }
-        None => rustls_native_certs::load_native_certs().certs,
-    };
     let mut roots = RootCertStore::empty();
-    match roots.add_parsable_certificates(certificates) {
+    match roots.add_parsable_certificates(authorities(file)?) {
         (0, _) => Err(io::Error::other("there is no certificate to trust (see backend.tls_ca)")),
         _ => Ok(roots),
     }

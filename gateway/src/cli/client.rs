@@ -1,7 +1,6 @@
 //! Finds a running gateway and calls its API.
 
 use std::io::Read;
-use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,13 +9,13 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use ureq::http::{Method, Request, Response, Uri, header};
+use ureq::http::{Method, Request, Response, header};
 use ureq::{Agent, AsSendBody, Body, SendBody};
 
+use crate::http::agent;
 use crate::http::types::Failure;
 use crate::serve::DataDirectory;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the gateway waits for the backend.
 const CALL_TIMEOUT: Duration = Duration::from_secs(600);
 /// Room for a list of several hundred thousand tenants.
@@ -26,6 +25,8 @@ pub struct Client {
     agent: Agent,
     url: String,
     token: String,
+    /// For the audit trail.
+    user: Option<String>,
 }
 
 impl Client {
@@ -48,17 +49,14 @@ impl Client {
         };
         ensure!(token.chars().all(|c| c.is_ascii_graphic()), "the token is not one word of ASCII");
 
-        let uri = url.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
-        let uri = uri.context("FAIRGATE_URL must look like http://127.0.0.1:8307")?;
-        let mut config = Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_connect(Some(CONNECT_TIMEOUT));
-        if uri.host().is_some_and(is_loopback) {
-            // A proxy could not reach this machine's loopback, and would be handed the token.
-            config = config.proxy(None);
-        }
-        Ok(Self { agent: config.build().into(), url, token })
+        let agent = agent::towards(&url, variable("FAIRGATE_CA").as_deref().map(Path::new)).context("FAIRGATE_URL")?;
+        let user = variable("SUDO_USER").or_else(|| variable("USER")).filter(|user| user.chars().all(|c| c.is_ascii_graphic()));
+        Ok(Self { agent, url, token, user })
+    }
+
+    /// The console's address.
+    pub fn url(&self) -> &str {
+        &self.url
     }
 
     pub fn call(&self, method: Method, path: &str) -> anyhow::Result<Value> {
@@ -108,7 +106,8 @@ impl Client {
             .uri(format!("{url}{path}"))
             .header(header::AUTHORIZATION, format!("Bearer {}", self.token))
             .header(header::CONTENT_TYPE, "application/json")
-            .body(body)?;
+            .header(header::USER_AGENT, concat!("fairgate/", env!("CARGO_PKG_VERSION")));
+        let request = self.user.iter().fold(request, |request, user| request.header("x-fairgate-user", user)).body(body)?;
         let answer = self.agent.run(self.agent.configure_request(request).timeout_global(timeout).build());
         let answer = answer.with_context(|| format!("no answer from {url}; is `fairgate serve` running?"))?;
         if !answer.status().is_success() {
@@ -138,9 +137,4 @@ pub fn present<T: DeserializeOwned>(
         return Ok(format!("{answer:#}"));
     }
     Ok(render(serde_json::from_value(answer).context("the gateway is of another version; try --json")?))
-}
-
-fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())
 }

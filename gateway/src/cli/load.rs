@@ -9,7 +9,7 @@ use super::client::{Client, present};
 use super::render::{printable, table};
 use crate::admission::grouped;
 use crate::bypass::AccountLoad;
-use crate::http::answer_types::{ResetQuery, ResetStatistics, StatementQuery, StatementView};
+use crate::http::types::{ResetQuery, ResetStatistics, StatementQuery, StatementView};
 use crate::statistics::Order;
 
 const STATEMENTS: &str = "/api/statements";
@@ -36,7 +36,7 @@ impl Top {
         if reset {
             return present(client.ask(Method::DELETE, STATEMENTS, &ResetQuery { tenant })?, json, was_reset);
         }
-        present(client.ask(Method::GET, STATEMENTS, &StatementQuery { tenant, by, limit })?, json, statements)
+        present(client.ask(Method::GET, STATEMENTS, &StatementQuery { tenant, fingerprint: None, by, limit })?, json, statements)
     }
 }
 
@@ -130,14 +130,14 @@ fn accounts(accounts: Vec<AccountLoad>) -> String {
     table([header.map(String::from)].into_iter().chain(rows))
 }
 
-fn time(seconds: f64) -> String {
+pub fn time(seconds: f64) -> String {
     format!("{:.1?}", Duration::try_from_secs_f64(seconds).unwrap_or_default())
 }
 
-fn or_dash(text: Option<String>) -> String {
+pub fn or_dash(text: Option<String>) -> String {
     text.unwrap_or_else(|| "-".into())
 }
 
-fn shortened(text: &str) -> String {
+pub fn shortened(text: &str) -> String {
     text.char_indices().nth(SHOWN_CHARACTERS).map_or(text.into(), |(end, _)| format!("{}...", &text[..end]))
 }

@@ -11,7 +11,7 @@ use flate2::bufread::MultiGzDecoder;
 use super::client::{Client, encoded};
 use super::render::{bytes_bar, printable};
 use crate::admission::grouped;
-use crate::http::log_types::{LoadOptions, Loaded, LogFormat};
+use crate::http::types::{LoadOptions, Loaded, LogFormat};
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const BUFFER_BYTES: usize = 256 << 10;

@@ -4,9 +4,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
+use super::audit::Audit;
 use super::client::Client;
+use super::demo::Demo;
+use super::people::PeopleCommand;
+use super::top::Top;
 use super::enforce::EnforceCommand;
 use super::kv::KvCommand;
 use super::load;
@@ -59,6 +63,23 @@ enum Command {
         #[command(subcommand)]
         command: LogsCommand,
     },
+    /// Watches the server, the busiest tenants and their statements
+    Top(Top),
+    /// Manages the people who may use the console
+    People {
+        /// Prints the API's answer as JSON
+        #[arg(long, global = true)]
+        json: bool,
+        #[command(subcommand)]
+        command: PeopleCommand,
+    },
+    /// Shows who changed what
+    Audit(Audit),
+    /// Starts and stops the traffic of a gateway that runs with --demo
+    Demo(Demo),
+    /// Prints a script that completes fairgate's commands in a shell
+    #[command(after_help = "For bash: fairgate completions bash > ~/.local/share/bash-completion/completions/fairgate")]
+    Completions { shell: clap_complete::Shell },
     /// Shows refusals, kills, bans and long waits of the last 30 days
     Why(Why),
     /// Switches every layer of isolation off for a while, or on again
@@ -88,6 +109,15 @@ pub fn run() -> ExitCode {
             .and_then(|text| text.map_or(Ok(()), |text| print(&text))),
         Command::Logs { json, command } => {
             Client::find(&data).and_then(|client| command.run(&client, json, print))
+        }
+        Command::Top(top) => Client::find(&data).and_then(|client| top.run(&client, print)),
+        Command::People { json, command } => call(&data, |client| command.run(client, json)),
+        Command::Audit(audit) => call(&data, |client| audit.run(client)),
+        Command::Demo(demo) => call(&data, |client| demo.run(client)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "fairgate", &mut script);
+            print(&String::from_utf8_lossy(&script))
         }
         Command::Why(why) => call(&data, |client| why.run(client)),
         Command::Enforce { json, command } => call(&data, |client| command.run(client, json)),

@@ -10,6 +10,7 @@ use ureq::http::Method;
 
 use super::client::{Client, encoded, present};
 use super::load::Top;
+use super::statements::{self, Kill, Running, Score};
 use super::{mapping, render};
 use crate::http::types::*;
 
@@ -50,7 +51,16 @@ pub enum TenantCommand {
         name: String,
         #[command(flatten)]
         changes: Changes,
+        /// Shows what the limits would have done in the last hour, and changes nothing
+        #[arg(long, conflicts_with = "password_stdin")]
+        dry_run: bool,
     },
+    /// Lists the statements of a tenant, or of all, that run or wait
+    Running(Running),
+    /// Stops a statement that `running` lists
+    Kill(Kill),
+    /// Scores a statement and shows its plan, without running it
+    Score(Score),
     /// Refuses a tenant's logins and statements
     Ban {
         name: String,
@@ -182,7 +192,15 @@ impl TenantCommand {
             Self::List => present(client.call(Method::GET, "/api/tenants")?, json, render::list),
             Self::Show { name } => present(client.call(Method::GET, &path(&name))?, json, render::tenant),
             Self::Top(top) => top.run(client, json),
-            Self::Set { name, changes } => {
+            Self::Running(running) => running.run(client, json),
+            Self::Kill(kill) => kill.run(client, json),
+            Self::Score(score) => score.run(client, json),
+            Self::Set { name, changes, dry_run: true } => {
+                let ChangeTenant { plan, limits, .. } = changes.into_request()?;
+                let answer = client.send(Method::POST, &(path(&name) + "/preview"), &ProposeLimits { plan, limits })?;
+                present(answer, json, statements::preview)
+            }
+            Self::Set { name, changes, dry_run: false } => {
                 let render =
                     if changes.password_stdin { render::changed_with_password } else { render::changed };
                 present(client.send(Method::PATCH, &path(&name), &changes.into_request()?)?, json, render)
@@ -247,7 +265,7 @@ impl RuleKey {
     }
 }
 
-fn path(tenant: &str) -> String {
+pub fn path(tenant: &str) -> String {
     format!("/api/tenants/{}", encoded(tenant))
 }
 
@@ -261,7 +279,7 @@ fn parse_limit(text: &str) -> Result<(String, Value), &'static str> {
 }
 
 /// The first line, without its ending or the byte order mark that Windows tools put in front.
-fn read_password() -> anyhow::Result<Password> {
+pub fn read_password() -> anyhow::Result<Password> {
     let line = io::stdin().lock().take(MAX_PASSWORD_INPUT).lines().next().transpose();
     let line = line.context("cannot read the password from standard input")?.unwrap_or_default();
     let password = line.trim_start_matches('\u{feff}');

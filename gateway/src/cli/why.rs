@@ -1,9 +1,6 @@
 //! `fairgate why`: the incidents of a tenant, a time or an id.
 
-use std::time::Duration;
-
 use anyhow::ensure;
-use bytesize::ByteSize;
 use clap::Args;
 use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
@@ -13,8 +10,8 @@ use super::client::{Client, encoded, present};
 use super::render::printable;
 use super::when;
 use crate::admission::grouped;
-use crate::history::{Kind, Measure, Unit};
-use crate::http::answer_types::{IncidentQuery, IncidentView, Incidents};
+use crate::history::{Kind, Measure};
+use crate::http::types::{IncidentQuery, IncidentView, Incidents};
 
 #[derive(Args)]
 pub struct Why {
@@ -107,11 +104,7 @@ fn incident(incident: IncidentView, zone: &TimeZone) -> String {
     format!("{}  {tenant}: {what}  [incident {id}]{}", when::local(&first, zone), facts.collect::<String>())
 }
 
-fn limit(Measure { limit, unit, allowed, measured }: Measure) -> String {
-    let [allowed, measured] = [allowed, measured].map(|amount| match unit {
-        Unit::Count => grouped(amount),
-        Unit::Bytes => ByteSize(amount).to_string(),
-        Unit::Milliseconds => humantime::format_duration(Duration::from_millis(amount)).to_string(),
-    });
-    format!("{limit} is {allowed}; measured {measured}")
+fn limit(measure: Measure) -> String {
+    let [allowed, measured] = measure.spelt();
+    format!("{} is {allowed}; measured {measured}", measure.limit)
 }

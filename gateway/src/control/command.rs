@@ -7,6 +7,7 @@ use fairgate_config::LimitOverrides;
 use serde::{Deserialize, Serialize};
 use sqlx::{SqliteConnection, query};
 
+use super::console_command::ConsoleCommand;
 use super::record::{BanRecord, Grouping, KeptKv, Leftover, LoginRecord, Pause, RuleRecord, TenantRecord};
 use super::secret::Sealed;
 use crate::sqlite::nanos;
@@ -69,6 +70,7 @@ pub enum Command {
     ForgetKeptKv {
         id: u64,
     },
+    Console(ConsoleCommand),
 }
 
 impl Command {
@@ -90,6 +92,7 @@ impl Command {
             | Self::AddLeftover(_)
             | Self::RemoveLeftover { .. }
             | Self::SetGrouping(_)
+            | Self::Console(_)
             | Self::SetPause(_) => None,
         }
     }
@@ -98,6 +101,7 @@ impl Command {
         let id = self.tenant().map(u64::cast_signed);
         let statement = match self {
             Self::AddTenant(record) => return add_tenant(db, record).await,
+            Self::Console(command) => return command.apply(db).await,
             Self::Ban { tenant, ban } => return add_ban(db, *tenant, ban).await,
             Self::SetRule { tenant, fingerprint, rule } => {
                 return set_rule(db, *tenant, *fingerprint, *rule).await;

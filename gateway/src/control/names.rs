@@ -5,6 +5,7 @@ use super::secret::random_text;
 
 const MAX_NAME_CHARS: usize = 64;
 const MAX_PASSWORD_BYTES: usize = 256;
+const MIN_PERSONS_PASSWORD: usize = 12;
 /// A ban's reason goes into an error message of at most 512 bytes.
 const MAX_REASON_BYTES: usize = 200;
 const SYSTEM_DATABASES: [&str; 4] = ["mysql", "information_schema", "performance_schema", "sys"];
@@ -39,6 +40,26 @@ pub fn check_tenant(name: &str) -> Result<()> {
 pub fn check_account(name: &str) -> Result<()> {
     require(has_length(name) && is_printable(name) && !matches!(name, "." | ".."), || {
         format!("an account's name is 1 to {MAX_NAME_CHARS} printable characters")
+    })
+}
+
+pub fn check_person(name: &str) -> Result<()> {
+    let plain = name.chars().all(|c| c.is_alphanumeric() || "_-.@".contains(c));
+    require(plain && has_length(name) && !name.starts_with(['-', '.']) && !name.ends_with(".token"), || {
+        format!("a person's name is 1 to {MAX_NAME_CHARS} letters, digits, `_`, `-`, `.` and `@`, and no token's name")
+    })
+}
+
+pub fn check_persons_password(password: &str) -> Result<()> {
+    check_password(password)?;
+    require(password.chars().count() >= MIN_PERSONS_PASSWORD, || {
+        format!("a person's password has at least {MIN_PERSONS_PASSWORD} characters")
+    })
+}
+
+pub fn check_dashboard(name: &str) -> Result<()> {
+    check_account(name).map_err(|_| {
+        ControlError::Invalid(format!("a dashboard's name is 1 to {MAX_NAME_CHARS} printable characters"))
     })
 }
 

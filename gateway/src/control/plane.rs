@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use fairgate_config::{MAX_DURATION, Plans};
+use fairgate_config::{LimitOverrides, Limits, MAX_DURATION, Plans};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 use tokio::sync::{Mutex, mpsc};
@@ -100,11 +100,8 @@ impl Control {
         };
         let entry = self
             .update(name, |registry, record| {
-                let plan = change.plan.unwrap_or_else(|| record.plan.clone());
-                registry.check_plan(&plan)?;
-                let overrides = record.overrides.patched(&change.limits);
-                let overrides = overrides.map_err(|error| ControlError::Invalid(error.to_string()))?.into();
-                let limits = Command::SetLimits { tenant: record.id, plan, overrides };
+                let (plan, overrides) = changed(registry, record, change.plan, &change.limits)?;
+                let limits = Command::SetLimits { tenant: record.id, plan, overrides: overrides.into() };
                 Ok([limits].into_iter().chain(new_secrets).collect())
             })
             .await?;
@@ -113,6 +110,15 @@ impl Control {
         }
         info!(tenant = name, plan = entry.record.plan, "changed tenant");
         Ok(entry)
+    }
+
+    /// The tenant's limits as they are set, and as they would be after a change. A pause counts for neither.
+    pub async fn propose(&self, name: &str, plan: Option<String>, limits: &Map<String, Value>) -> Result<[Limits; 2]> {
+        let registry = self.registry.lock().await;
+        let record = &registry.entry(name)?.record;
+        let (plan, overrides) = changed(&registry, record, plan, limits)?;
+        let resolved = |(plan, overrides)| registry.plans().get(plan).cloned().unwrap_or_default().with(overrides);
+        Ok([(&*record.plan, &record.overrides), (&plan, &overrides)].map(resolved))
     }
 
     /// An adopted account's password is the server's to set, so there the new one has to work already.
@@ -270,6 +276,17 @@ impl Control {
         }
         Ok(())
     }
+}
+
+fn changed(
+    registry: &Registry,
+    record: &TenantRecord,
+    plan: Option<String>,
+    limits: &Map<String, Value>,
+) -> Result<(String, LimitOverrides)> {
+    let plan = plan.unwrap_or_else(|| record.plan.clone());
+    registry.check_plan(&plan)?;
+    Ok((plan, record.overrides.patched(limits).map_err(|error| ControlError::Invalid(error.to_string()))?))
 }
 
 fn end_of(

@@ -77,6 +77,10 @@ impl Registry {
         self.entries.get(name).ok_or_else(|| ControlError::NoSuchTenant(name.into()))
     }
 
+    pub(super) fn entry_of(&self, id: TenantId) -> Option<&Entry> {
+        self.entries.get(&self.directory.tenants.get(&id)?.name)
+    }
+
     pub(super) fn plans(&self) -> &Plans {
         &self.plans
     }

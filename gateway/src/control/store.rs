@@ -18,9 +18,10 @@ const MIGRATIONS: Migrations = &[
     ("tenants", include_str!("../../migrations/0001_tenants.sql")),
     ("expiry", include_str!("../../migrations/0002_expiry.sql")),
     ("kept_kv", include_str!("../../migrations/0003_kept_kv.sql")),
+    ("console", include_str!("../../migrations/0004_console.sql")),
 ];
 
-pub struct Store(SqliteConnection);
+pub struct Store(pub(super) SqliteConnection);
 
 impl Store {
     pub async fn open(path: &Path) -> anyhow::Result<Self> {

@@ -1,6 +1,7 @@
 //! Checks who a client is, and whether its tenant may run commands now.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use fairgate_config::TenantPort;
@@ -73,6 +74,7 @@ impl Connection {
         };
         let admitted = outcome.as_ref().map_or_else(|cut| cut.admitted, |()| commands);
         budget.metrics.commands[self.protocol as usize].inc_by(admitted as u64);
+        budget.statistics.commands.fetch_add(admitted as u64, Relaxed);
         if let Err(cut) = &mut outcome {
             budget.count_refusal(&mut cut.refusal);
         }

@@ -134,6 +134,20 @@ impl Measure {
     pub fn new<Q: Quantity>(limit: &'static str, allowed: Q, measured: Q) -> Self {
         Self { limit: limit.into(), unit: Q::UNIT, allowed: allowed.amount(), measured: measured.amount() }
     }
+
+    /// Of the limit that is used: 1 for all of it.
+    pub fn part(&self) -> f64 {
+        self.measured as f64 / self.allowed.max(1) as f64
+    }
+
+    /// What is allowed and what was measured, as people read them.
+    pub fn spelt(&self) -> [String; 2] {
+        [self.allowed, self.measured].map(|amount| match self.unit {
+            Unit::Count => crate::admission::grouped(amount),
+            Unit::Bytes => ByteSize(amount).to_string(),
+            Unit::Milliseconds => humantime::format_duration(Duration::from_millis(amount)).to_string(),
+        })
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -63,9 +63,7 @@ impl Budget {
 
     fn add_incident(&self, event: Event<'_>, shape: Option<&Shape>) -> IncidentId {
         self.metrics.count_incident(event.kind);
-        if let Some(shape) = shape {
-            self.statistics.count_incident(shape, event.kind);
-        }
+        self.statistics.count_incident(shape, event.kind, event.message);
         let statement = shape.map(|shape| (shape.fingerprint, &shape.outline));
         self.incidents.lock().add(Event { statement, ..event }, SystemTime::now())
     }

@@ -6,7 +6,8 @@ use axum::http::StatusCode;
 use fairgate_config::Plans;
 
 use super::error::{ApiError, Body, Checked};
-use super::tenants::{Answer, Name, Shared, given_or_generated};
+use super::request::{Answer, Name, Shared};
+use super::tenants::given_or_generated;
 use super::types::*;
 use crate::control::{Findings, Grouping};
 

@@ -1,6 +1,5 @@
 //! The routes that say what happened: incidents, statistics, and load that bypasses the gateway.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use axum::Json;
@@ -8,34 +7,24 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 
 use super::Api;
-use super::answer_types::*;
+use super::types::*;
 use super::error::{ApiError, Checked};
-use super::tenants::{Answer, Shared, parse_duration, parse_fingerprint, timestamp};
-use super::types::Failure;
-use crate::admission::budget::Budget;
+use super::request::*;
 use crate::bypass::AccountLoad;
 use crate::history::{Filter, Stored};
 use crate::statistics::{self, Ranked};
 use crate::tenant::TenantId;
 
-const USUAL_LIMIT: u32 = 20;
-const MAX_LIMIT: u32 = 1_000;
 const USUAL_WINDOW: Duration = Duration::from_secs(300);
 
 /// Finds refusals, kills, bans and long waits of the last 30 days: the latest first, or the nearest to `at`.
 #[utoipa::path(get, path = "/api/incidents", params(IncidentQuery),
     responses((status = OK, body = Incidents), (status = "default", body = Failure)))]
-pub async fn incidents(
+pub async fn list_incidents(
     State(api): Shared,
     Checked(Query(query)): Checked<Query<IncidentQuery>>,
 ) -> Answer<Incidents> {
-    let read = |text: &str| SystemTime::try_from(text.parse::<jiff::Timestamp>()?);
-    let at = query
-        .at
-        .as_deref()
-        .map(read)
-        .transpose()
-        .map_err(|_| invalid("at: write a time with its offset, such as 2027-01-02T03:10:00Z"))?;
+    let at = query.at.as_deref().map(|text| parse_time("at", text)).transpose()?;
     let within = query.within.as_deref().map(|text| parse_duration("within", text)).transpose()?;
     let limit = checked_limit(query.limit)?;
     let filter = Filter {
@@ -56,7 +45,7 @@ pub async fn incidents(
 /// Shows the incident that an error quotes.
 #[utoipa::path(get, path = "/api/incidents/{id}", params(("id" = String, Path)),
     responses((status = OK, body = IncidentView), (status = "default", body = Failure)))]
-pub async fn incident(State(api): Shared, Checked(Path(id)): Checked<Path<String>>) -> Answer<IncidentView> {
+pub async fn show_incident(State(api): Shared, Checked(Path(id)): Checked<Path<String>>) -> Answer<IncidentView> {
     let filter = Filter { id: Some(id.parse().map_err(invalid)?), limit: 1, ..Filter::default() };
     let missing = || {
         let message =
@@ -69,12 +58,13 @@ pub async fn incident(State(api): Shared, Checked(Path(id)): Checked<Path<String
 /// Lists the heaviest fingerprints since the gateway started, of one tenant or of all.
 #[utoipa::path(get, path = "/api/statements", params(StatementQuery),
     responses((status = OK, body = [StatementView]), (status = "default", body = Failure)))]
-pub async fn statements(
+pub async fn list_statements(
     State(api): Shared,
     Checked(Query(query)): Checked<Query<StatementQuery>>,
 ) -> Answer<Vec<StatementView>> {
     let (budgets, limit) = (api.budgets(query.tenant.as_deref()).await?, checked_limit(query.limit)?);
-    let top = statistics::top(budgets, query.by.unwrap_or_default(), limit as usize).await;
+    let only = query.fingerprint.as_deref().map(parse_fingerprint).transpose()?;
+    let top = statistics::top(budgets, only, query.by.unwrap_or_default(), limit as usize).await;
     Ok(Json(top.into_iter().map(statement_view).collect()))
 }
 
@@ -92,7 +82,7 @@ pub async fn reset_statements(
 /// Lists the accounts that use the server without passing through the gateway, the busiest first.
 #[utoipa::path(get, path = "/api/bypass",
     responses((status = OK, body = [AccountLoad]), (status = "default", body = Failure)))]
-pub async fn bypass(State(api): Shared) -> Json<Vec<AccountLoad>> {
+pub async fn list_bypass(State(api): Shared) -> Json<Vec<AccountLoad>> {
     Json(api.bypass.accounts())
 }
 
@@ -102,28 +92,12 @@ impl Api {
         Ok(Some(self.control.tenant(name).await?.tenant.id))
     }
 
-    async fn budgets(&self, tenant: Option<&str>) -> Result<Vec<Arc<Budget>>, ApiError> {
-        Ok(match self.tenant_id(tenant).await? {
-            Some(id) => self.gateway.budgets.get(&id).map(|budget| budget.clone()).into_iter().collect(),
-            None => self.gateway.all_budgets(),
-        })
-    }
-
     async fn find_incidents(&self, filter: &Filter) -> Result<Vec<IncidentView>, ApiError> {
         let found = self.history.find(filter).await.map_err(|error| {
             ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot read the history: {error}"))
         })?;
         Ok(found.into_iter().map(incident_view).collect())
     }
-}
-
-fn invalid(message: impl Into<String>) -> ApiError {
-    ApiError::new(StatusCode::BAD_REQUEST, message)
-}
-
-fn checked_limit(limit: Option<u32>) -> Result<u32, ApiError> {
-    let limit = Some(limit.unwrap_or(USUAL_LIMIT)).filter(|limit| (1..=MAX_LIMIT).contains(limit));
-    limit.ok_or_else(|| invalid(format!("limit: must be from 1 to {MAX_LIMIT}")))
 }
 
 fn incident_view(Stored { tenant, incident }: Stored) -> IncidentView {

@@ -7,21 +7,21 @@ use axum::extract::State;
 
 use super::Api;
 use super::error::Body;
-use super::tenants::{Answer, Shared, parse_duration, timestamp};
+use super::request::{Answer, Shared, parse_duration, timestamp};
 use super::types::{Enforcement, Failure, SwitchOff};
 use crate::tenant::Rule;
 
 /// Shows whether the limits are enforced.
-#[utoipa::path(get, path = "/api/enforcement", operation_id = "show_enforcement",
+#[utoipa::path(get, path = "/api/enforcement",
     responses((status = OK, body = Enforcement), (status = "default", body = Failure)))]
-pub async fn show(State(api): Shared) -> Json<Enforcement> {
+pub async fn show_enforcement(State(api): Shared) -> Json<Enforcement> {
     Json(api.enforcement().await)
 }
 
 /// Makes every layer only observe for a while, and suspends automatic bans. A DBA's own bans and denials hold.
 #[utoipa::path(put, path = "/api/enforcement/off", request_body = SwitchOff,
     responses((status = OK, body = Enforcement), (status = "default", body = Failure)))]
-pub async fn switch_off(State(api): Shared, Body(request): Body<SwitchOff>) -> Answer<Enforcement> {
+pub async fn switch_enforcement_off(State(api): Shared, Body(request): Body<SwitchOff>) -> Answer<Enforcement> {
     api.control.switch_off(parse_duration("duration", &request.duration)?, request.reason).await?;
     Ok(Json(api.enforcement().await))
 }
@@ -29,7 +29,7 @@ pub async fn switch_off(State(api): Shared, Body(request): Body<SwitchOff>) -> A
 /// Enforces the limits again at once.
 #[utoipa::path(delete, path = "/api/enforcement/off",
     responses((status = OK, body = Enforcement), (status = "default", body = Failure)))]
-pub async fn switch_on(State(api): Shared) -> Answer<Enforcement> {
+pub async fn switch_enforcement_on(State(api): Shared) -> Answer<Enforcement> {
     api.control.switch_on().await?;
     Ok(Json(api.enforcement().await))
 }

@@ -10,9 +10,12 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 
+use super::access::audit::Details;
 use super::types::Failure;
 use crate::control::ControlError;
+use crate::error::{self, Blame, Refusal};
 use crate::kv_transfer::Mistake;
+use crate::mysql::Stop;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -65,6 +68,56 @@ impl From<ControlError> for ApiError {
     }
 }
 
+impl From<Refusal> for ApiError {
+    fn from(refusal: Refusal) -> Self {
+        let is = |codes: &[&error::Code]| codes.contains(&refusal.code);
+        let status = match refusal.code.blame {
+            _ if is(&[&error::ACCESS_DENIED]) => {
+                return Self::new(StatusCode::UNAUTHORIZED, refusal.text())
+                    .asking_for("Basic realm=\"fairgate\"");
+            }
+            _ if is(&[
+                &error::READ_ONLY_LOGIN,
+                &error::TLS_REQUIRED,
+                &error::BANNED,
+                &error::LOGS_DISABLED, &error::KV_DISABLED,
+                &error::DENIED,
+            ]) =>
+            {
+                StatusCode::FORBIDDEN
+            }
+            _ if is(&[&error::TOO_LONG]) => StatusCode::PAYLOAD_TOO_LARGE,
+            _ if is(&[&error::LOG_MEMORY, &error::LOG_INCOMPLETE]) => StatusCode::UNPROCESSABLE_ENTITY,
+            Blame::User => StatusCode::BAD_REQUEST,
+            // Shippers keep their data for these two, and try again.
+            Blame::Quota => StatusCode::TOO_MANY_REQUESTS,
+            Blame::Backend => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self::new(status, refusal.text())
+    }
+}
+
+impl From<Stop> for ApiError {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            // It is not the visitor who is denied, but the login that the gateway borrowed.
+            Stop::Refused(refusal) | Stop::Closing(refusal) if *refusal.code == error::ACCESS_DENIED => {
+                Self::new(StatusCode::CONFLICT, refusal.text())
+            }
+            Stop::Refused(refusal) | Stop::Closing(refusal) => refusal.into(),
+            Stop::Failed(error) => Self::new(StatusCode::BAD_REQUEST, error.to_string()),
+            Stop::Closed => Self::new(StatusCode::BAD_GATEWAY, "the server's connection ended; try again"),
+        }
+    }
+}
+
+impl From<anyhow::Error> for ApiError {
+    fn from(error: anyhow::Error) -> Self {
+        tracing::error!(error = format!("{error:#}"), "a request failed");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+    }
+}
+
 impl From<fairgate_kvdb::Error> for ApiError {
     fn from(error: fairgate_kvdb::Error) -> Self {
         Self::new(kv_status(&error), error.to_string())
@@ -102,14 +155,24 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
+        let details = request.extensions().get::<Details>().cloned();
         let bytes = tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state))
             .await
             .map_err(|_| {
                 ApiError::new(StatusCode::REQUEST_TIMEOUT, "the request's body did not arrive in time")
             })?
             .map_err(|error| ApiError::new(error.status(), error.body_text()))?;
+        // Serde would also take a list, in which no name would tell the audit trail a password.
+        if bytes.trim_ascii_start().starts_with(b"[") {
+            return Err(ApiError::new(StatusCode::BAD_REQUEST, "the body must be a JSON object"));
+        }
         let Json(value) = Json::from_bytes(if bytes.is_empty() { b"{}" } else { &bytes })
             .map_err(|error| ApiError::new(StatusCode::BAD_REQUEST, error.body_text()))?;
+        if let Some(details) = details
+            && let Ok(serde_json::Value::Object(members)) = serde_json::from_slice(&bytes)
+        {
+            members.into_iter().for_each(|(key, member)| details.add(&key, member));
+        }
         Ok(Self(value))
     }
 }

@@ -1,7 +1,6 @@
 //! The routes behind `fairgate kv`. An export is a POST, since the read-only token must not reach tenants' data.
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{self, BodyDataStream};
@@ -16,11 +15,9 @@ use tracing::{info, warn};
 
 use super::Api;
 use super::error::{ApiError, Body, Checked};
-use super::kv_types::*;
+use super::types::*;
 use super::listener::{Transfer, linger};
-use super::tenants::{Answer, Name, Shared, timestamp};
-use super::types::Failure;
-use crate::admission::budget::Budget;
+use super::request::{Answer, Name, Shared, timestamp};
 use crate::control::{ControlError, KeptKv};
 use crate::kv_transfer::{self, Contents, Import, Reader};
 
@@ -122,11 +119,6 @@ fn parse_id(text: &str) -> Result<u64, ApiError> {
 }
 
 impl Api {
-    pub(super) async fn budget(&self, name: &str) -> Result<Arc<Budget>, ControlError> {
-        let id = self.control.tenant(name).await?.tenant.id;
-        self.gateway.budget(id).ok_or_else(|| ControlError::NoSuchTenant(name.into()))
-    }
-
     fn kept(&self, id: u64, note: Option<KeptKv>) -> KeptData {
         let (tenant, dropped_at) = note.map(|note| (note.tenant, timestamp(note.dropped_at))).unzip();
         let usage = self.gateway.kv.tenant(id).usage();

@@ -1,26 +1,35 @@
-//! The HTTP port: the admin API, metrics, health checks, and the ways in and out for logs.
+//! The HTTP port: the console and its API, metrics, health checks, and the ways in and out for logs.
 //!
-//! It speaks plain HTTP/1.1. Beyond loopback, put it behind something that adds TLS.
+//! It speaks HTTP/1.1, with TLS or without. [`routes`] lists who may call what.
 
+mod access;
 mod accounts;
-pub(crate) mod answer_types;
+pub(crate) mod agent;
 mod answers;
-mod auth;
+mod api;
+mod browser;
+mod dashboards;
 mod enforcement;
 mod error;
 mod kv;
-pub(crate) mod kv_types;
+mod kv_browse;
+mod limits;
 mod listener;
-pub(crate) mod log_types;
-#[cfg(feature = "logs")]
+mod load;
+#[cfg_attr(not(feature = "logs"), path = "logs/absent.rs")]
 mod logs;
+mod people;
 mod replay;
+mod request;
 mod routes;
+mod standings;
+mod statements;
 mod status;
 mod tenants;
-pub mod types;
+pub(crate) mod types;
 
-pub use auth::Tokens;
+pub use access::Tokens;
+pub use api::Api;
+pub(crate) use api::Records;
 pub use listener::serve;
-pub use routes::Api;
 pub(crate) use routes::router;

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 
 use super::error::{ApiError, Body};
-use super::tenants::{Answer, Shared};
+use super::request::{Answer, Shared};
 use super::types::Failure;
 use crate::replay::messages::*;
 use crate::replay::{judge, terms};

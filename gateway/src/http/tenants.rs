@@ -1,37 +1,34 @@
 //! The routes for tenants and plans. They translate; the control plane decides.
 
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use axum::Json;
+use axum::{Extension, Json};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use secrecy::SecretString;
 
 use super::Api;
 use super::error::{ApiError, Body, Checked};
+use super::access::audit::Details;
+use super::request::*;
 use super::types::*;
 use crate::control::secret::random_text;
 use crate::control::{Adoption, Dropped, Entry, NewTenant, TenantChange};
-use crate::tenant::Rule;
+use crate::tenant::{Ban, Rule};
 
-pub(super) type Shared = State<Arc<Api>>;
-pub(super) type Name = Checked<Path<String>>;
-type NameAndFingerprint = Checked<Path<(String, String)>>;
-pub(super) type Answer<T> = Result<Json<T>, ApiError>;
 type Created = Result<(StatusCode, Json<AddedTenant>), ApiError>;
 
 /// Lists the tenants by name.
 #[utoipa::path(get, path = "/api/tenants",
     responses((status = OK, body = [TenantSummary]), (status = "default", body = Failure)))]
-pub async fn list(State(api): Shared) -> Json<Vec<TenantSummary>> {
+pub async fn list_tenants(State(api): Shared) -> Json<Vec<TenantSummary>> {
     Json(api.control.tenants().await.iter().map(|entry| api.summary(entry)).collect())
 }
 
 /// Creates a tenant, with a database and an account on the server.
 #[utoipa::path(post, path = "/api/tenants", request_body = CreateTenant,
     responses((status = CREATED, body = AddedTenant), (status = "default", body = Failure)))]
-pub async fn create(State(api): Shared, Body(request): Body<CreateTenant>) -> Created {
+pub async fn create_tenant(State(api): Shared, Body(request): Body<CreateTenant>) -> Created {
     let CreateTenant { name, database, plan, password, reuse_database } = request;
     let (password, generated) = given_or_generated(password);
     let new = NewTenant { name, database, plan, password, reuse_database };
@@ -42,7 +39,7 @@ pub async fn create(State(api): Shared, Body(request): Body<CreateTenant>) -> Cr
 /// Makes a tenant of an account that exists, without changing it.
 #[utoipa::path(post, path = "/api/adoptions", request_body = AdoptAccount,
     responses((status = CREATED, body = AddedTenant), (status = "default", body = Failure)))]
-pub async fn adopt(State(api): Shared, Body(request): Body<AdoptAccount>) -> Created {
+pub async fn adopt_account(State(api): Shared, Body(request): Body<AdoptAccount>) -> Created {
     let AdoptAccount { name, password, database, plan } = request;
     let (entry, warnings) =
         api.control.adopt(Adoption { user: name, database, plan, password: password.0 }).await?;
@@ -52,18 +49,26 @@ pub async fn adopt(State(api): Shared, Body(request): Body<AdoptAccount>) -> Cre
 /// Shows a tenant's limits, usage and ban.
 #[utoipa::path(get, path = "/api/tenants/{name}", params(("name" = String, Path)),
     responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
-pub async fn show(State(api): Shared, Checked(Path(name)): Name) -> Answer<TenantView> {
+pub async fn show_tenant(State(api): Shared, Checked(Path(name)): Name) -> Answer<TenantView> {
     Ok(Json(api.view(&api.control.tenant(&name).await?)))
 }
 
 /// Changes a tenant's plan, password or limits. Open connections get the new limits too.
 #[utoipa::path(patch, path = "/api/tenants/{name}", params(("name" = String, Path)), request_body = ChangeTenant,
     responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
-pub async fn change(
+pub async fn change_tenant(
     State(api): Shared,
+    Extension(details): Extension<Details>,
     Checked(Path(name)): Name,
     Body(ChangeTenant { plan, password, limits }): Body<ChangeTenant>,
 ) -> Answer<TenantView> {
+    let [current, _] = api.control.propose(&name, None, &Default::default()).await?;
+    let mut before = current.to_map();
+    before.retain(|key, _| limits.contains_key(key));
+    if plan.is_some() {
+        before.insert("plan".into(), api.control.tenant(&name).await?.tenant.plan.as_str().into());
+    }
+    details.add("before", before.into());
     let change = TenantChange { plan, password: password.map(|password| password.0), limits };
     Ok(Json(api.view(&api.control.change(&name, change).await?)))
 }
@@ -84,7 +89,7 @@ pub async fn drop_tenant(
 /// Bans a tenant, in place of any ban that it has.
 #[utoipa::path(put, path = "/api/tenants/{name}/ban", params(("name" = String, Path)), request_body = BanTenant,
     responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
-pub async fn ban(
+pub async fn ban_tenant(
     State(api): Shared,
     Checked(Path(name)): Name,
     Body(ban): Body<BanTenant>,
@@ -96,7 +101,7 @@ pub async fn ban(
 /// Lifts a tenant's ban, automatic or not, and any throttling in place of one.
 #[utoipa::path(delete, path = "/api/tenants/{name}/ban", params(("name" = String, Path)),
     responses((status = OK, body = UnbannedTenant), (status = "default", body = Failure)))]
-pub async fn unban(State(api): Shared, Checked(Path(name)): Name) -> Answer<UnbannedTenant> {
+pub async fn unban_tenant(State(api): Shared, Checked(Path(name)): Name) -> Answer<UnbannedTenant> {
     let (entry, lifted) = api.control.unban(&name).await?;
     let lifted = api.gateway.lift_throttle(entry.tenant.id) || lifted;
     Ok(Json(UnbannedTenant { tenant: api.view(&entry), lifted }))
@@ -108,7 +113,7 @@ pub async fn unban(State(api): Shared, Checked(Path(name)): Name) -> Answer<Unba
     responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
 pub async fn set_rule(
     State(api): Shared,
-    Checked(Path((name, fingerprint))): NameAndFingerprint,
+    Checked(Path((name, fingerprint))): NameAnd,
     Body(request): Body<SetRule>,
 ) -> Answer<TenantView> {
     let rule = match request.rule {
@@ -127,7 +132,7 @@ pub async fn set_rule(
     responses((status = OK, body = TenantView), (status = "default", body = Failure)))]
 pub async fn forget_rule(
     State(api): Shared,
-    Checked(Path((name, fingerprint))): NameAndFingerprint,
+    Checked(Path((name, fingerprint))): NameAnd,
 ) -> Answer<TenantView> {
     Ok(Json(api.view(&api.control.set_rule(&name, parse_fingerprint(&fingerprint)?, None, None).await?)))
 }
@@ -135,7 +140,7 @@ pub async fn forget_rule(
 /// Lists the plans with their limits.
 #[utoipa::path(get, path = "/api/plans",
     responses((status = OK, body = [PlanView]), (status = "default", body = Failure)))]
-pub async fn plans(State(api): Shared) -> Json<Vec<PlanView>> {
+pub async fn list_plans(State(api): Shared) -> Json<Vec<PlanView>> {
     let plans = api.control.plans().await;
     Json(plans.iter().map(|(name, limits)| PlanView { name: name.into(), limits: limits.to_map() }).collect())
 }
@@ -148,15 +153,10 @@ pub(super) fn given_or_generated(given: Option<Password>) -> (SecretString, Opti
     })
 }
 
-pub(super) fn parse_duration(field: &str, text: &str) -> Result<Duration, ApiError> {
-    fairgate_config::parse_duration(text)
-        .map_err(|problem| ApiError::new(StatusCode::BAD_REQUEST, format!("{field}: {problem}")))
-}
-
-pub(super) fn parse_fingerprint(text: &str) -> Result<u64, ApiError> {
-    hex::FromHex::from_hex(text).map(u64::from_be_bytes).map_err(|_| {
-        ApiError::new(StatusCode::BAD_REQUEST, "a fingerprint is 16 hex digits, as EXPLAIN SCORE shows it")
-    })
+impl From<&Ban> for BanView {
+    fn from(Ban { reason, since, until, automatic }: &Ban) -> Self {
+        Self { reason: reason.clone(), since: timestamp(*since), until: until.map(timestamp), automatic: *automatic }
+    }
 }
 
 impl Api {
@@ -169,12 +169,7 @@ impl Api {
             adopted: record.adopted,
             databases: record.databases.clone(),
             created_at: timestamp(record.created_at),
-            ban: ban.map(|ban| BanView {
-                reason: ban.reason.clone(),
-                since: timestamp(ban.since),
-                until: ban.until.map(timestamp),
-                automatic: ban.automatic,
-            }),
+            ban: ban.map(Into::into),
             usage: self.gateway.usage(tenant.id),
         }
     }
@@ -205,8 +200,4 @@ impl Api {
             enforcement_off_until: self.gateway.directory().enforcement_off_until.map(timestamp),
         }
     }
-}
-
-pub(super) fn timestamp(time: SystemTime) -> String {
-    humantime::format_rfc3339_seconds(time).to_string()
 }

@@ -2,7 +2,6 @@
 //!
 //! Those threads have a low priority, so the relay and the server come first whenever they have work.
 
-pub mod demo;
 pub mod ingest;
 mod metrics;
 mod refusal;
@@ -23,6 +22,7 @@ use tokio::task::JoinHandle;
 
 use crate::admission::budget::Budget;
 use crate::error::{self, Refusal};
+use crate::load::Figures;
 
 const NICENESS: i32 = 19;
 /// Plans are walked by recursion. Only what is used takes memory.
@@ -145,7 +145,7 @@ impl Logstores {
         }
     }
 
-    fn engine_now(&self) -> Option<Arc<Engine>> {
+    pub fn engine_now(&self) -> Option<Arc<Engine>> {
         if let Phase::Open(engine) = &*self.phase.borrow() { Some(engine.clone()) } else { None }
     }
 
@@ -199,7 +199,9 @@ impl Logstores {
                     outcome => break outcome?,
                 }
             }
-            budget.metrics.log_rows.inc_by(writes.iter().map(|(_, rows)| rows.len() as u64).sum());
+            let log_rows = writes.iter().map(|(_, rows)| rows.len() as u64).sum();
+            budget.metrics.log_rows.inc_by(log_rows);
+            budget.statistics.count(&Figures { log_rows, log_bytes: bytes as u64, ..Figures::default() });
             Ok(())
         };
         self.spawn(store).outcome().await

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use crate::admission::shape::Shape;
 use crate::sql::pins::Pins;
 use crate::tenant::{Login, Origin};
 
@@ -59,7 +60,19 @@ impl From<SocketAddr> for Peer {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone)]
+pub struct Underway {
+    pub shape: Arc<Shape>,
+    pub arrived: Instant,
+}
+
+impl Underway {
+    /// Differs for its client's next statement.
+    pub fn stamp(&self) -> u64 {
+        self.arrived.saturating_duration_since(*CLOCK_START).as_nanos() as u64
+    }
+}
+
 pub struct Client {
     /// The id in its greeting.
     pub id: u32,
@@ -75,6 +88,8 @@ pub struct Client {
     statement: AtomicU64,
     /// The start of a statement that the gateway runs itself, once that takes a while.
     own_statement: Mutex<Option<Vec<u8>>>,
+    /// The statement that it has sent and that has not ended.
+    pub underway: Mutex<Option<Underway>>,
     pins: AtomicU32,
     /// When it last became idle or busy.
     since: AtomicU64,
@@ -94,6 +109,7 @@ impl Client {
             waker: OnceLock::new(),
             statement: AtomicU64::new(0),
             own_statement: Mutex::default(),
+            underway: Mutex::default(),
             pins: AtomicU32::new(0),
             since: AtomicU64::new(millis(Instant::now())),
             deadline: AtomicU64::new(0),

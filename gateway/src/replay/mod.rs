@@ -9,7 +9,7 @@
 //! [`Replay`] drives the left column, and [`messages`] is what passes between the two. Tables are taken as they
 //! are now, not as they were when the log was written. Layers 2 and 4 depend on timing, and are not replayed.
 
-mod bans;
+pub(crate) mod bans;
 mod fold;
 pub mod judge;
 mod log;

@@ -1,11 +1,12 @@
-//! Reads the certificate for clients: the configured one, or a self-signed one made on first use.
+//! Reads the certificates for clients: a configured one, or a self-signed one made on first use.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use fairgate_config::MysqlSettings;
+use fairgate_config::{Config, MysqlSettings};
 use rcgen::{CertificateParams, DnType, KeyPair};
+use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -13,20 +14,34 @@ use super::DataDirectory;
 use crate::control::secret::write_private;
 use crate::mysql::certificate::Certificate;
 
-/// `None` if TLS is not to be offered.
-pub fn load(data: &DataDirectory, settings: &MysqlSettings) -> anyhow::Result<Option<Arc<Certificate>>> {
-    if !settings.tls {
-        return Ok(None);
-    }
+pub struct Certificates {
+    /// `None` if that port is not to offer TLS.
+    pub mysql: Option<Arc<Certificate>>,
+    pub http: Arc<ServerConfig>,
+}
+
+pub fn load(data: &DataDirectory, Config { mysql, http, .. }: &Config) -> anyhow::Result<Certificates> {
+    let usual = mysql.tls_certificate.clone().zip(mysql.tls_key.clone()).filter(|_| mysql.tls);
+    let own = http.tls_certificate.clone().zip(http.tls_key.clone());
+    Ok(Certificates {
+        mysql: mysql.tls.then(|| load_one(data, usual.clone(), mysql)).transpose()?,
+        http: load_one(data, own.or(usual), mysql)?.config.clone(),
+    })
+}
+
+fn load_one(
+    data: &DataDirectory,
+    configured: Option<(PathBuf, PathBuf)>,
+    settings: &MysqlSettings,
+) -> anyhow::Result<Arc<Certificate>> {
     let own = (data.file("tls.crt"), data.file("tls.key"));
-    let configured = settings.tls_certificate.clone().zip(settings.tls_key.clone());
     if configured.is_none() && !own.0.try_exists()? {
         generate(&own.0, &own.1, settings)?;
     }
     let (certificate, key) = configured.unwrap_or(own);
     let unusable =
         || format!("cannot use the certificate {} with the key {}", certificate.display(), key.display());
-    Ok(Some(Arc::new(read(&certificate, &key).with_context(unusable)?)))
+    Ok(Arc::new(read(&certificate, &key).with_context(unusable)?))
 }
 
 fn read(certificate: &Path, key: &Path) -> anyhow::Result<Certificate> {

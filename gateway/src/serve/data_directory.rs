@@ -36,11 +36,11 @@ impl DataDirectory {
         Ok(Self(std::path::absolute(path).context("cannot resolve the data directory")?))
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.0
     }
 
-    pub(super) fn file(&self, name: &str) -> PathBuf {
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.0.join(name)
     }
 
@@ -93,7 +93,7 @@ impl DataDirectory {
     }
 
     /// The secret in the file `name`, which is generated on first use.
-    pub(super) fn secret(&self, name: &str) -> anyhow::Result<String> {
+    pub(crate) fn secret(&self, name: &str) -> anyhow::Result<String> {
         if !self.file(name).try_exists()? {
             write_private(&self.file(name), &format!("{}\n", random_text(SECRET_CHARS)))?;
         }
@@ -139,7 +139,7 @@ impl DataDirectory {
 }
 
 /// Nobody can connect to "every address", but loopback is among them.
-fn reachable(mut address: SocketAddr) -> SocketAddr {
+pub fn reachable(mut address: SocketAddr) -> SocketAddr {
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() {
             Ipv4Addr::LOCALHOST.into()

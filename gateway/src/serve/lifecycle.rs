@@ -9,21 +9,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
+use arc_swap::ArcSwap;
 use fairgate_config::Config;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tracing::{error, info, warn};
 
-use super::demo::Demo;
 use super::listeners::{Listeners, remove_stale_socket};
 use super::logging::Logging;
 use super::mariadb::PrivateServer;
 use super::planes::{Planes, storing_bans};
 use super::signals::Signals;
 use super::takeover::{Estate, Predecessor, Successor};
-use super::{DataDirectory, ServeOptions, certificate};
+use super::{DataDirectory, ServeOptions, certificate, first_link};
+use crate::alarms::{self, Alarms};
 use crate::bypass::Bypass;
+use crate::demo::{Demo, Traffic};
+use crate::http::types::DemoTraffic;
+use crate::load::{self, Load};
 use crate::control::server::{Lack, Server};
 use crate::control::{Control, Registry};
 use crate::gateway::Gateway;
@@ -99,7 +103,7 @@ impl Process {
     ) -> anyhow::Result<Option<Successor>> {
         let door = planes.listeners.takeover()?;
         loop {
-            let Planes { gateway, control, bans, predecessor, .. } = &mut *planes;
+            let Planes { gateway, control, records, http_tls, bans, predecessor, .. } = &mut *planes;
             let until_asked = async {
                 // Two processes share the server's connections, never three.
                 let mut asked = std::pin::pin!(async {
@@ -108,7 +112,7 @@ impl Process {
                 });
                 loop {
                     tokio::select! {
-                        _ = signals.reload.recv() => self.reload(gateway, control).await,
+                        _ = signals.reload.recv() => self.reload(gateway, control, records, http_tls).await,
                         () = signals.stop.received() => return None,
                         successor = &mut asked => return Some(successor),
                     }
@@ -152,11 +156,12 @@ impl Process {
         let inherited = takeover.as_mut().map(|(_, estate)| std::mem::take(&mut estate.listeners));
         let custody = takeover.as_ref().and_then(|(_, estate)| estate.private_server.as_ref());
         let listeners = Listeners::open(config, data, inherited.unwrap_or_default()).await?;
-        let tls = certificate::load(data, &config.mysql)?;
+        let (tls, alarms) = (certificate::load(data, config)?, alarms::Setup::new(&config.alarms)?);
         let tokens = data.tokens()?;
         let registry =
             Registry::open(&data.file("control.db"), &data.file("master.key"), config.plans.clone()).await?;
         let incidents = history::Store::open(&data.file("history.db")).await?;
+        let frames = load::Store::open(&data.file("load.db")).await?;
 
         let (address, admin) = match (&config.backend.url, custody) {
             (None, Some(custody)) => PrivateServer::login(data, custody.password.clone())?,
@@ -193,7 +198,7 @@ impl Process {
             ban_sender.clone(),
         )
         .await?;
-        gateway.tls.store(tls);
+        gateway.tls.store(tls.mysql);
         match takeover {
             None => {
                 gateway.kv.open().await.context("cannot open the key-value store")?;
@@ -225,14 +230,24 @@ impl Process {
 
         let (mysql, http) = (listeners.serve_mysql(&gateway)?, listeners.http()?.local_addr()?);
         let [redis, memcached] = listeners.serve_doors(&gateway, config)?;
-        let history = History::start(incidents, gateway.clone());
-        let bypass = Bypass::start(gateway.clone(), admin_user, server.own_threads.clone());
+        let alarms = Alarms::start(alarms);
+        let records = http::Records {
+            history: History::start(incidents, gateway.clone()),
+            load: Load::start(frames, gateway.clone(), alarms.clone(), &config.history),
+            bypass: Bypass::start(gateway.clone(), admin_user, server.own_threads.clone()),
+            alarms,
+        };
+        let traffic = demo.as_ref().map(|demo| Traffic::new(demo, control.clone(), server, gateway.clone(), mysql));
+        if let Some(traffic) = traffic.as_ref().filter(|_| self.options.traffic) {
+            traffic.set(DemoTraffic { gentle: true, noisy: false }).await.context("cannot start the demo's traffic")?;
+        }
+        let link = first_link::make(&control, demo.is_some()).await?;
         tokio::spawn(statistics::keep_ageing(gateway.clone()));
         tokio::spawn(control.clone().keep_expiring());
         tokio::spawn(control.clone().keep_erasing_kv());
-        let router = http::router(control.clone(), gateway.clone(), history.clone(), bypass, tokens);
-        let stop_http = watch::Sender::new(());
-        let planes = Planes { gateway, control, history, bans, listeners, router, stop_http, predecessor };
+        let router = http::router(http::Api::new(control.clone(), gateway.clone(), records.clone(), traffic, tokens));
+        let (stop_http, http_tls) = (watch::Sender::new(()), ArcSwap::new(tls.http).into());
+        let planes = Planes { gateway, control, records, http_tls, bans, listeners, router, stop_http, predecessor };
         planes.serve_http()?;
         let endpoints = data.write_endpoints(mysql, http, redis, memcached)?;
         let [redis, memcached] = [redis, memcached].map(|address| address.map(tracing::field::display));
@@ -240,15 +255,19 @@ impl Process {
         if let Some(demo) = demo {
             demo.print(data, &endpoints);
         }
+        first_link::print(link, &endpoints);
         Ok(planes)
     }
 
-    async fn reload(&mut self, gateway: &Gateway, control: &Control) {
+    async fn reload(&mut self, gateway: &Gateway, control: &Control, records: &http::Records, http_tls: &ArcSwap<rustls::ServerConfig>) {
         let loaded = async {
             let config = self.options.load_config(&self.data)?;
-            let tls = certificate::load(&self.data, &config.mysql)?;
+            let (tls, alarms) = (certificate::load(&self.data, &config)?, alarms::Setup::new(&config.alarms)?);
             control.set_plans(config.plans.clone()).await?;
-            gateway.tls.store(tls);
+            gateway.tls.store(tls.mysql);
+            http_tls.store(tls.http);
+            records.alarms.reconfigure(alarms);
+            records.load.reconfigure(&config.history);
             anyhow::Ok(config)
         };
         match loaded.await {

@@ -5,7 +5,7 @@
 
 mod certificate;
 mod data_directory;
-mod demo;
+mod first_link;
 mod lifecycle;
 mod listeners;
 mod logging;
@@ -15,6 +15,6 @@ mod planes;
 mod signals;
 mod takeover;
 
-pub use data_directory::DataDirectory;
+pub use data_directory::{DataDirectory, Endpoints, reachable};
 pub use lifecycle::run;
 pub use options::ServeOptions;

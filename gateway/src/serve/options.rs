@@ -19,6 +19,9 @@ pub struct ServeOptions {
     /// Adds the tenant `demo` with sample data, and prints commands to try
     #[arg(long)]
     pub(super) demo: bool,
+    /// Starts the demo's gentle traffic at once, as `fairgate demo gentle` does
+    #[arg(long, requires = "demo")]
+    pub(super) traffic: bool,
     /// Takes over the ports from the gateway that runs on this data directory, which then drains
     #[arg(long)]
     pub(super) takeover: bool,
@@ -41,8 +44,8 @@ impl ServeOptions {
         if let Some(url) = self.backend.as_deref().filter(|url| !url.is_empty()) {
             config.backend.url = Some(url.parse().context("--backend or FAIRGATE_BACKEND")?);
         }
-        let Config { mysql, backend, .. } = &mut config;
-        let paths = [&mut mysql.socket, &mut mysql.tls_certificate, &mut mysql.tls_key, &mut backend.tls_ca];
+        let Config { mysql, backend, http, alarms, .. } = &mut config;
+        let paths = [&mut mysql.socket, &mut mysql.tls_certificate, &mut mysql.tls_key, &mut backend.tls_ca, &mut http.tls_certificate, &mut http.tls_key, &mut alarms.webhook_ca];
         for path in paths.into_iter().flatten() {
             *path = data.path().join(&path);
         }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use axum::Router;
+use rustls::ServerConfig;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
@@ -10,14 +12,14 @@ use super::listeners::Listeners;
 use super::takeover::{Estate, Successor};
 use crate::control::Control;
 use crate::gateway::Gateway;
-use crate::history::History;
-use crate::http;
+use crate::http::{self, Records};
 use crate::tenant::{Ban, TenantId};
 
 pub struct Planes {
     pub gateway: Arc<Gateway>,
     pub control: Arc<Control>,
-    pub history: Arc<History>,
+    pub records: Records,
+    pub http_tls: Arc<ArcSwap<ServerConfig>>,
     pub bans: mpsc::UnboundedReceiver<(TenantId, Ban)>,
     pub listeners: Listeners,
     pub router: Router,
@@ -30,7 +32,7 @@ impl Planes {
     pub fn serve_http(&self) -> anyhow::Result<()> {
         // A failed handover may not have got as far as pausing it.
         self.stop_http.send_replace(());
-        tokio::spawn(http::serve(self.listeners.http()?, self.router.clone(), self.stop_http.subscribe()));
+        tokio::spawn(http::serve(self.listeners.http()?, self.router.clone(), self.http_tls.clone(), self.stop_http.subscribe()));
         Ok(())
     }
 
@@ -47,7 +49,7 @@ impl Planes {
     /// Bans that are earned meanwhile go to the `successor`, if there is one.
     pub async fn drain(self, successor: Option<Successor>, impatience: impl Future) {
         let Self {
-            gateway, control, history, mut bans, listeners, mut predecessor, stop_http: _serving, ..
+            gateway, control, records, mut bans, listeners, mut predecessor, stop_http: _serving, ..
         } = self;
         gateway.stop_accepting().await;
         drop(listeners);
@@ -65,7 +67,8 @@ impl Planes {
             Some(successor) => successor.attend(&gateway, &mut bans, drained).await,
             None => storing_bans(&control, &mut bans, drained).await,
         }
-        history.write().await;
+        records.history.write().await;
+        _ = records.load.write().await.inspect_err(|error| tracing::error!(%error, "cannot write the last of the load"));
         tokio::join!(gateway.kv.close(), gateway.logs.close());
     }
 }

@@ -53,7 +53,7 @@ pub struct Ranked {
 }
 
 /// Runs on a thread of its own, and holds each tenant's lock only to copy what may make the list.
-pub async fn top(budgets: Vec<Arc<Budget>>, order: Order, limit: usize) -> Vec<Ranked> {
+pub async fn top(budgets: Vec<Arc<Budget>>, only: Option<u64>, order: Order, limit: usize) -> Vec<Ranked> {
     let rank = move || {
         let (mut best, mut floor) = (Vec::new(), None);
         let cut = |best: &mut Vec<Ranked>| {
@@ -62,14 +62,16 @@ pub async fn top(budgets: Vec<Arc<Budget>>, order: Order, limit: usize) -> Vec<R
             best.last().map(|last| order.key(&last.tally))
         };
         for budget in budgets {
-            let (tenant, table) = (budget.tenant(), budget.statistics.0.lock());
-            let contenders = table.iter().filter(|(_, tally)| Some(order.key(tally)) > floor);
+            let (tenant, books) = (budget.tenant(), budget.statistics.books.lock());
+            let contenders = books.table.iter().filter(|(fingerprint, tally)| {
+                only.is_none_or(|only| only == *fingerprint) && Some(order.key(tally)) > floor
+            });
             best.extend(contenders.map(|(fingerprint, tally)| Ranked {
                 tenant: tenant.clone(),
                 fingerprint,
                 tally: tally.clone(),
             }));
-            drop(table);
+            drop(books);
             if best.len() >= 2 * limit {
                 floor = cut(&mut best);
             }
@@ -82,13 +84,13 @@ pub async fn top(budgets: Vec<Arc<Budget>>, order: Order, limit: usize) -> Vec<R
 
 impl Statistics {
     pub fn reset(&self) {
-        let _old = std::mem::take(&mut *self.0.lock());
+        let _old = std::mem::take(&mut self.books.lock().table);
     }
 }
 
 pub async fn keep_ageing(gateway: Arc<Gateway>) {
     loop {
         tokio::time::sleep(HALF_LIFE).await;
-        gateway.all_budgets().iter().for_each(|budget| budget.statistics.0.lock().halve_weights());
+        gateway.all_budgets().iter().for_each(|budget| budget.statistics.books.lock().table.halve_weights());
     }
 }

@@ -1,14 +1,19 @@
 //! Adds each statement to its fingerprint's figures: one of the tenant's own locks, and one look-up.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::histogram::Histogram;
+use super::hour::{Example, HourCount, LongRun, LongRuns};
+use super::recent::Recent;
 use super::table::Table;
 use crate::admission::shape::Shape;
 use crate::history::Kind;
+use crate::load::{Figures, micros};
 
 /// An incident weighs like a run of this long, so that a refused statement stays although it never runs.
 const INCIDENT_WEIGHT: Duration = Duration::from_millis(10);
@@ -22,6 +27,8 @@ pub struct Run {
     pub time: Duration,
     /// The part of that which the tenant was charged for.
     pub work: Duration,
+    /// Its work on the shared server, which a background job has too.
+    pub server: Duration,
     /// Returned or changed.
     pub rows: u64,
     pub has_failed: bool,
@@ -47,6 +54,9 @@ pub struct Tally {
     pub advice: Option<Box<str>>,
     pub first_seen: Instant,
     pub last_seen: Instant,
+    /// Calls, whether or not they were sent.
+    pub last_hour: HourCount,
+    pub example: Option<Arc<Example>>,
 }
 
 impl Tally {
@@ -70,6 +80,8 @@ impl Tally {
             advice: None,
             first_seen: now,
             last_seen: now,
+            last_hour: HourCount::default(),
+            example: None,
         }
     }
 
@@ -89,46 +101,113 @@ impl Tally {
 
 /// One tenant's. `judged` is the shape that holds a statement's verdicts, which for a prepared one is its text form.
 #[derive(Default)]
-pub struct Statistics(pub(super) Mutex<Table<Tally>>);
+pub struct Statistics {
+    pub(super) books: Mutex<Books>,
+    /// Redis and memcached commands, which are too quick for a lock.
+    pub commands: AtomicU64,
+}
+
+#[derive(Default)]
+pub(super) struct Books {
+    pub table: Table<Tally>,
+    recent: Recent,
+    long_runs: LongRuns,
+}
+
+impl Books {
+    fn tally(&mut self, shape: &Shape, weight: Duration, now: Instant) -> &mut Tally {
+        let tally = self.table.charge(shape.fingerprint, micros(weight), || Tally::new(shape, now));
+        tally.last_seen = now;
+        tally
+    }
+}
 
 impl Statistics {
-    fn update(&self, shape: &Shape, weight: Duration, now: Instant, change: impl FnOnce(&mut Tally)) {
-        let mut table = self.0.lock();
-        let tally = table.charge(shape.fingerprint, weight.as_micros() as u64, || Tally::new(shape, now));
-        tally.last_seen = now;
-        change(tally);
+    /// Returns whether the run was so much the slowest that it should be the example.
+    pub fn count_run(&self, shape: &Shape, judged: Option<&Shape>, run: Run, now: Instant) -> bool {
+        let mut books = self.books.lock();
+        let figures = books.recent.of(shape);
+        figures.calls += 1;
+        figures.errors += u64::from(run.has_failed);
+        figures.rows = figures.rows.saturating_add(run.rows);
+        figures.time += micros(run.time);
+        figures.server += micros(run.server);
+        figures.wait += micros(run.waited);
+        figures.longest = figures.longest.max(micros(run.time));
+        let work = run.work.min(run.server);
+        books.long_runs.add(LongRun { ended: now, work, fingerprint: shape.fingerprint });
+        let tally = books.tally(shape, run.time, now);
+        let is_slowest = run.time > tally.longest + tally.longest / 4;
+        tally.calls += 1;
+        tally.last_hour.add(now);
+        tally.errors += u64::from(run.has_failed);
+        tally.rows = tally.rows.saturating_add(run.rows);
+        tally.time += run.time;
+        tally.longest = tally.longest.max(run.time);
+        tally.times.add(run.time);
+        tally.work += run.work;
+        tally.waited += run.waited;
+        tally.take_verdict(judged);
+        is_slowest
     }
 
-    pub fn count_run(&self, shape: &Shape, judged: Option<&Shape>, run: Run, now: Instant) {
-        self.update(shape, run.time, now, |tally| {
-            tally.calls += 1;
-            tally.errors += u64::from(run.has_failed);
-            tally.rows = tally.rows.saturating_add(run.rows);
-            tally.time += run.time;
-            tally.longest = tally.longest.max(run.time);
-            tally.times.add(run.time);
-            tally.work += run.work;
-            tally.waited += run.waited;
-            tally.take_verdict(judged);
-        });
+    /// For a statement that was refused, or that its client gave up on. Returns whether it should be the example.
+    pub fn count_unsent(&self, shape: &Shape, judged: &Shape, waited: Duration, now: Instant) -> bool {
+        let mut books = self.books.lock();
+        books.recent.of(shape).wait += micros(waited);
+        let tally = books.tally(shape, Duration::ZERO, now);
+        let score = tally.score;
+        tally.waited += waited;
+        tally.last_hour.add(now);
+        tally.take_verdict(Some(judged));
+        tally.example.is_none() || tally.score != score
     }
 
-    /// For a statement that was refused, or that its client gave up on.
-    pub fn count_unsent(&self, shape: &Shape, judged: &Shape, waited: Duration, now: Instant) {
-        self.update(shape, Duration::ZERO, now, |tally| {
-            tally.waited += waited;
-            tally.take_verdict(Some(judged));
-        });
+    pub fn keep_example(&self, shape: &Shape, example: Example, now: Instant) {
+        self.books.lock().tally(shape, Duration::ZERO, now).example = Some(example.into());
     }
 
-    pub fn count_incident(&self, shape: &Shape, kind: Kind) {
-        self.update(shape, INCIDENT_WEIGHT, Instant::now(), |tally| match kind {
+    /// `told` is the incident's message.
+    pub fn count_incident(&self, shape: Option<&Shape>, kind: Kind, told: &str) {
+        let mut books = self.books.lock();
+        let Books { recent, .. } = &mut *books;
+        if kind == Kind::Banned {
+            recent.ban = Some(told.to_owned());
+        }
+        let figures = if let Some(shape) = shape { recent.of(shape) } else { &mut recent.rest };
+        match kind {
+            Kind::Refused | Kind::Killed => figures.refused += 1,
+            Kind::Observed | Kind::Throttled => figures.observed += 1,
+            Kind::Banned => figures.bans += 1,
+            Kind::LongWait => {}
+        }
+        let Some(tally) = shape.map(|shape| books.tally(shape, INCIDENT_WEIGHT, Instant::now())) else { return };
+        match kind {
             Kind::Refused => tally.refused += 1,
             Kind::Observed => tally.observed += 1,
             Kind::Throttled => tally.throttled += 1,
             Kind::Killed => tally.killed += 1,
             Kind::LongWait => tally.long_waits += 1,
             Kind::Banned => {}
-        });
+        }
+    }
+
+    /// For what belongs to no statement.
+    pub fn count(&self, figures: &Figures) {
+        self.books.lock().recent.rest.add(figures);
+    }
+
+    pub fn take_recent(&self) -> Recent {
+        let mut recent = std::mem::take(&mut self.books.lock().recent);
+        recent.rest.commands = self.commands.swap(0, Relaxed);
+        recent
+    }
+
+    pub fn long_runs(&self) -> LongRuns {
+        self.books.lock().long_runs.clone()
+    }
+
+    pub fn tallies(&self) -> Vec<(u64, Tally)> {
+        self.books.lock().table.iter().map(|(fingerprint, tally)| (fingerprint, tally.clone())).collect()
     }
 }

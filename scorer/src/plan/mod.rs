@@ -9,6 +9,7 @@ pub(crate) mod terms;
 use crate::analysis::block::Block;
 use crate::catalog::Catalog;
 use crate::{Analysis, Table, TableName};
+pub use server::planned_tables;
 use terms::Terms;
 
 /// One join, or a set operation over `branches`.

@@ -14,8 +14,23 @@ use crate::catalog::{Catalog, quote};
 use crate::{Analysis, Syntax, TableName};
 
 pub(super) fn read<'a>(json: &str, analysis: &'a Analysis, catalog: Catalog<'a>) -> Option<Plan<'a>> {
-    let json: Value = serde_json::from_str(&repair(json)).ok()?;
-    Some(Reader { analysis, catalog }.block(json.get("query_block")?, true).plan)
+    Some(Reader { analysis, catalog }.block(&query_block(json)?, true).plan)
+}
+
+fn query_block(json: &str) -> Option<Value> {
+    serde_json::from_str::<Value>(&repair(json)).ok()?.get_mut("query_block").map(Value::take)
+}
+
+/// What a server's plan says of each table that it reads, those of subqueries included.
+pub fn planned_tables(json: &str) -> Vec<Value> {
+    fn gather(node: &Value, tables: &mut Vec<Value>) {
+        tables.extend(node["table_name"].is_string().then(|| node.clone()));
+        let members = node.as_object().into_iter().flat_map(|members| members.values());
+        members.chain(node.as_array().into_iter().flatten()).for_each(|inner| gather(inner, tables));
+    }
+    let mut tables = Vec::new();
+    gather(&query_block(json).unwrap_or_default(), &mut tables);
+    tables
 }
 
 /// MariaDB 10 prints the literals in a condition as SQL, without escaping them for JSON. It gives each member a

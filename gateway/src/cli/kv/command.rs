@@ -12,7 +12,7 @@ use super::{export, import};
 use crate::admission::grouped;
 use crate::cli::client::{Client, encoded, present};
 use crate::cli::render::table;
-use crate::http::kv_types::{KeptData, Split, SplitTenant};
+use crate::http::types::{KeptData, Split, SplitTenant};
 use crate::kv_transfer::{Blob, Contents};
 
 #[derive(Subcommand)]

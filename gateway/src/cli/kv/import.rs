@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::lines::Lines;
 use crate::cli::client::Client;
 use crate::cli::render::bytes_bar;
-use crate::http::kv_types::ImportOptions;
+use crate::http::types::ImportOptions;
 use crate::kv_transfer::{Contents, Line};
 
 const PART_BYTES: usize = 4 << 20;

@@ -20,8 +20,8 @@ use crate::error::{self, Refusal};
 use crate::http::Api;
 use crate::http::error::Checked;
 use crate::http::listener::{Transfer, linger};
-use crate::http::log_types::{LoadOptions, Loaded};
-use crate::http::tenants::{Answer, Shared};
+use crate::http::types::{LoadOptions, Loaded};
+use crate::http::request::{Answer, Shared};
 use crate::http::types::Failure;
 
 /// How long it waits for more of the file, or for room for its rows.

@@ -20,8 +20,8 @@ use crate::admission::time_sum::NO_THREAD;
 use crate::error::Refusal;
 use crate::http::Api;
 use crate::http::error::{Body, Checked};
-use crate::http::log_types::{LogAnswer, LogColumn, LogQuery};
-use crate::http::tenants::{Answer, Name, Shared};
+use crate::http::types::{LogAnswer, LogColumn, LogQuery};
+use crate::http::request::{Answer, Name, Shared};
 use crate::http::types::Failure;
 use crate::logs::query_limits;
 use crate::route::piped;
@@ -33,7 +33,7 @@ const MOST_BYTES: usize = 32 << 20;
 /// Runs a query on the caller's logstores.
 #[utoipa::path(post, path = "/api/query", request_body = LogQuery, security(("tenant" = [])),
     responses((status = OK, body = LogAnswer), (status = "default", body = Failure)))]
-pub async fn query(
+pub async fn query_own_logs(
     State(api): Shared,
     Caller { budget, .. }: Caller,
     Body(query): Body<LogQuery>,
@@ -44,7 +44,7 @@ pub async fn query(
 /// Runs a query on a tenant's logstores, within that tenant's limits.
 #[utoipa::path(post, path = "/api/tenants/{name}/query", params(("name" = String, Path)), request_body = LogQuery,
     responses((status = OK, body = LogAnswer), (status = "default", body = Failure)))]
-pub async fn query_as_admin(
+pub async fn query_logs(
     State(api): Shared,
     Checked(Path(name)): Name,
     Body(query): Body<LogQuery>,

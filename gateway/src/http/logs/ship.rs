@@ -18,8 +18,8 @@ use crate::error::{self, Refusal};
 use crate::http::Api;
 use crate::http::error::{ApiError, Checked};
 use crate::http::listener::linger;
-use crate::http::log_types::{LoadOptions, Loaded, StoreOption};
-use crate::http::tenants::{Answer, Name, Shared};
+use crate::http::types::{LoadOptions, Loaded, StoreOption};
+use crate::http::request::{Answer, Name, Shared};
 use crate::http::types::Failure;
 use crate::logs::ingest::{self, BODY_BYTES, Intake};
 

@@ -13,7 +13,7 @@ use fairgate_analytics_backend::{Error, Format, Logstore, Piece, RowsBuilder, li
 use tokio::runtime::Handle;
 
 use super::Writes;
-use crate::http::log_types::{Loaded, RejectedLine};
+use crate::http::types::{Loaded, RejectedLine};
 
 /// Of a request's body, as it is sent and once it is unpacked.
 pub const BODY_BYTES: usize = 64 << 20;

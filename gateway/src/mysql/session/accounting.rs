@@ -2,13 +2,16 @@
 
 use std::time::{Duration, Instant};
 
+use fairgate_scorer::Kind;
+
 use super::Session;
 use super::prejudge::Clearance;
 use super::statement::{Form, Statement};
 use crate::admission::shape::Shape;
 use crate::mysql::Stop;
 use crate::protocol::response::Summary;
-use crate::statistics::Run;
+use crate::sql::effects::Traits;
+use crate::statistics::{Example, MAX_EXAMPLE_BYTES, Run};
 
 /// What became of a statement that was sent.
 pub struct Sent {
@@ -43,10 +46,18 @@ impl Session {
             waited,
             time,
             work: work.unwrap_or_default(),
+            server: match work {
+                None if clearance.is_job => {
+                    self.budget.job_started.lock().take_if(|started| *started == at);
+                    time
+                }
+                Some(work) if !clearance.is_own => work,
+                _ => Duration::ZERO,
+            },
             rows: rows.unwrap_or(0),
             has_failed: rows.is_none(),
         };
-        self.budget.statistics.count_run(shape, clearance.judged.as_deref(), run, self.now);
+        self.is_example = self.budget.statistics.count_run(shape, clearance.judged.as_deref(), run, self.now);
         self.budget.record_wait(shape, waited, clearance.is_job);
         let Some(work) = work.or((!clearance.is_job).then_some(Duration::ZERO)) else { return };
         if clearance.is_own {
@@ -82,6 +93,21 @@ impl Session {
             }
             _ => shape,
         };
-        self.budget.statistics.count_unsent(shape, judged, waited, self.now);
+        self.is_example = self.budget.statistics.count_unsent(shape, judged, waited, self.now);
+    }
+
+    /// Only of the kinds that are scored by the rows that they read. Others may hold a password.
+    pub(super) fn keep_example(&self, statement: &Statement<'_>) {
+        let Statement { sql, syntax, shape, form, .. } = statement;
+        let is_read = matches!(shape.kind, Kind::Select | Kind::Update | Kind::Delete)
+            || shape.kind == Kind::Insert && shape.effects.has(Traits::SETS_FOUND_ROWS);
+        let text = (is_read && sql.len() <= MAX_EXAMPLE_BYTES).then(|| statement.text());
+        let Some(text) = text.filter(|text| text.len() <= MAX_EXAMPLE_BYTES) else { return };
+        let database = match form {
+            Form::Execute(execution) if shape.routing.is_none() => execution.source.context.database.clone(),
+            _ => self.database().cloned(),
+        };
+        let example = Example { sql: text.into(), syntax: *syntax, database, login: self.login.clone() };
+        self.budget.statistics.keep_example(shape, example, self.now);
     }
 }

@@ -6,20 +6,18 @@ use std::time::SystemTime;
 
 use bytes::BufMut;
 use bytesize::ByteSize;
-use fairgate_config::Mode;
 use fairgate_scorer::{Lexer, TokenKind};
 use mysql_common::Value;
 use mysql_common::constants::ColumnType;
 use top_queries::TOP_COLUMNS;
 
-use super::Session;
-use super::prejudge::Subject;
+use super::{Score, Session};
 use super::routing::{failed, several_statements};
 use super::statement::Statement;
 use crate::admission::budget::ban_end;
-use crate::admission::ruling::{Basis, Decision};
-use crate::admission::shape::{Shape, exact_key};
-use crate::error;
+use crate::admission::shape::Shape;
+use crate::history::Unit;
+use crate::{error, quota};
 use crate::mysql::Stop;
 use crate::protocol::ending::OK;
 use crate::protocol::rows::{Column, Encoding, ResultSet, write_columns};
@@ -136,69 +134,15 @@ impl Session {
     }
 
     async fn explain_score(&mut self, text: &[u8], encoding: Encoding) -> Result<(), Stop> {
-        let database = self.context.database.clone();
-        let subject = Subject { text, syntax: self.syntax, database: database.as_ref() };
-        let shape = self.shape_of(text).await;
-        let (mut verdict, decision, size) = match self.claim_of(&shape).await? {
-            Some((schema, Claim::Kv(program))) => {
-                let verdict = self.assess_kv(text, &shape, schema, program).await?;
-                let decision = Decision::of(&verdict, shape.fingerprint, Basis::Estimate);
-                (verdict, decision, Ok(()))
-            }
-            #[cfg(feature = "logs")]
-            Some((schema, Claim::Logs { .. })) => {
-                let verdict = Box::pin(self.assess_logs(text, &shape, schema)).await?;
-                let decision = Decision::Pass(verdict.predicted);
-                (verdict, decision, Ok(()))
-            }
-            Some((_, Claim::Refused(refusal))) => return Err(failed(refusal.clone())),
-            Some(_) => return Err(failed(several_statements())),
-            None => {
-                let catalog = self.fresh_catalog().await;
-                let (verdict, decision) = self.assess(&shape, subject, &catalog).await?;
-                (verdict, decision, self.check_size(&shape.growth, &catalog))
-            }
-        };
-        let limits = &self.tenant.limits;
-        let runaway = shape.runaways.load_full().and_then(|runaways| {
-            runaways.refusal(&shape, || exact_key(text.trim_ascii(), 0), limits, self.now)
-        });
-        let decision = runaway.map_or(decision, Decision::Refuse);
-        let (decision, mode) = match (self.check_rule(&shape), size, decision) {
-            (Err(denial), _, _) => (Decision::Refuse(denial), Mode::Enforce),
-            (_, Err(refusal), _) => (Decision::Refuse(refusal), limits.size_mode),
-            (Ok(true), _, Decision::Refuse(_)) => {
-                verdict.reasons.push("the DBA allows this fingerprint".to_owned());
-                (Decision::Pass(verdict.predicted), Mode::Enforce)
-            }
-            (_, _, decision) => (decision, limits.prejudge_mode),
-        };
-        let (word, code) = match decision {
-            Decision::Pass(_) => ("pass", Value::NULL),
-            Decision::Job => ("job", Value::NULL),
-            Decision::Refuse(refusal) => {
-                if verdict.score >= 60 || *refusal.code == error::DENIED {
-                    verdict.reasons.push(refusal.message);
-                }
-                if !matches!(mode, Mode::Enforce | Mode::Throttle) {
-                    verdict
-                        .reasons
-                        .push("that is not enforced for this tenant now, so it would run".to_owned());
-                }
-                (
-                    if mode == Mode::Throttle { "throttle" } else { "refuse" },
-                    Value::UInt(refusal.code.number.into()),
-                )
-            }
-        };
+        let Score { verdict, word, code, fingerprint, .. } = self.score(text).await?;
         let row = vec![
             Value::UInt(verdict.score.into()),
             word.into(),
-            code,
+            code.map_or(Value::NULL, |code| Value::UInt(code.into())),
             Value::UInt(verdict.rows_examined),
             verdict.reasons.join("; ").into(),
             verdict.advice.into(),
-            format!("{:016x}", shape.fingerprint).into(),
+            format!("{fingerprint:016x}").into(),
         ];
         self.answer_rows(&ResultSet { columns: SCORE_COLUMNS, rows: vec![row] }, encoding);
         Ok(())
@@ -207,29 +151,16 @@ impl Session {
     async fn show_quota(&mut self, encoding: Encoding) {
         let catalog = self.fresh_catalog().await;
         let (usage, tenant) = (self.gateway.usage_of(&self.budget), self.tenant.clone());
-        let (tables, table_rows) = catalog.largest();
         let ban = tenant.ban.as_ref().filter(|ban| ban.is_active(SystemTime::now()));
-        let used = |quota: &str| match quota {
-            "max_table_rows" => Some(table_rows.to_string()),
-            "max_tables" => Some(tables.to_string()),
-            "max_bytes" => Some(ByteSize(catalog.bytes).to_string()),
-            "max_kv_bytes" => usage.kv_bytes.map(|bytes| ByteSize(bytes).to_string()),
-            "max_kv_records" => usage.kv_records.map(|records| records.to_string()),
-            "max_log_bytes" => usage.logs.map(|logs| ByteSize(logs.bytes).to_string()),
-            "max_log_queries" => usage.logs.map(|logs| logs.running.to_string()),
-            "max_log_queued" => usage.logs.map(|logs| logs.queued.to_string()),
-            "max_log_memory" => usage.logs.map(|logs| ByteSize(logs.memory).to_string()),
-            "cache_bytes" => {
-                Some(ByteSize(self.budget.cache.statistics(fairgate_kvdb::now()).bytes).to_string())
-            }
-            "time_sum" => Some(format!("{:.3}s", usage.time_sum_seconds)),
-            "max_queued" => Some(usage.queued.to_string()),
-            "slow_quota_mode" => usage.throttled_until.as_ref().map(|end| format!("throttled until {end}")),
-            "max_slow_statements" => Some(usage.slow_statements.to_string()),
-            "max_slow_time" => Some(format!("{:.3}s", usage.slow_seconds)),
-            "max_client_connections" => Some(usage.client_connections.to_string()),
-            "max_backend_connections" => Some(usage.backend_connections.to_string()),
-            _ => None,
+        let uses = quota::uses(&self.budget, &usage, Some(&catalog));
+        let used = |quota: &str| match uses.iter().find(|one| one.limit == quota) {
+            Some(one) => Some(match one.unit {
+                Unit::Count => one.measured.to_string(),
+                Unit::Bytes => ByteSize(one.measured).to_string(),
+                Unit::Milliseconds => format!("{:.3}s", one.measured as f64 / 1000.0),
+            }),
+            None if quota == "slow_quota_mode" => usage.throttled_until.as_ref().map(|end| format!("throttled until {end}")),
+            None => None,
         };
         let ban = ban.map(|ban| format!("{}: {}", ban_end(ban), ban.reason));
         let off_until = self.gateway.directory().enforcement_off_until.map(humantime::format_rfc3339_seconds);

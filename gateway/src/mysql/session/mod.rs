@@ -15,6 +15,7 @@
 //! | `borrow`, `batched` | getting, keeping and giving back a connection, or sharing one |
 //! | `aftermath`, `leftovers`, `memo` | learning what a statement did to the session |
 //! | `answers`, `conditions`, `processes`, `password` | statements that the gateway answers itself |
+//! | `score`, `inspector` | scoring a statement without running it, for a client or for the API |
 //! | `own_values`, `init_connect` | giving a client what the server would give a connection |
 
 mod accounting;
@@ -28,6 +29,7 @@ mod conditions;
 mod counters;
 mod fair_share;
 mod init_connect;
+mod inspector;
 mod input;
 mod kv;
 mod leftovers;
@@ -44,6 +46,7 @@ mod prepared;
 pub mod probe;
 mod processes;
 mod routing;
+mod score;
 mod statement;
 mod trial;
 mod turn;
@@ -53,9 +56,11 @@ use std::time::Instant;
 
 use fair_share::Conduct;
 use fairgate_scorer::Syntax;
+pub use inspector::{Inspection, Inspector};
 use leftovers::Leftovers;
 pub use memo::Answer;
 use prepared::PreparedStatements;
+pub use score::Score;
 
 use super::authenticate::Entry;
 use super::client::{Client, Identity, Signal};
@@ -90,6 +95,8 @@ pub struct Session {
     now: Instant,
     /// When the statement arrived, until it has been accounted for.
     arrived: Option<Instant>,
+    /// The statement is to stand for its fingerprint in the statistics.
+    is_example: bool,
 
     context: Context,
     /// The current database, if it is one of the gateway's. The context then has [`STAND_IN`].
@@ -117,25 +124,25 @@ pub struct Session {
 }
 
 impl Session {
-    /// Finishes a login: tells the client whether it is in, and selects its database.
-    pub async fn open(pass: Pass, wire: Wire, entry: Entry) -> Option<Box<Self>> {
+    fn new(pass: Pass, wire: Wire, entry: &Entry) -> Option<Box<Self>> {
         let (gateway, client) = (pass.gateway.clone(), pass.client.clone());
         let budget = gateway.budget(entry.login.tenant)?;
         let facts = gateway.backend.facts.load_full();
         let settings = facts.initial_settings(entry.collation, entry.capabilities);
         let multi_statements = entry.capabilities.contains(Capabilities::MULTI_STATEMENTS);
-        let mut session = Box::new(Self {
+        Some(Box::new(Self {
             gateway,
             client,
             wire,
             capabilities: entry.capabilities,
             collation: entry.collation,
             scramble: entry.scramble,
-            login: entry.login,
+            login: entry.login.clone(),
             tenant: budget.tenant(),
             budget,
             now: Instant::now(),
             arrived: None,
+            is_example: false,
             syntax: facts.syntax(&settings, facts.greeting.status),
             context: Context { settings, database: None, multi_statements },
             status: facts.greeting.status,
@@ -152,7 +159,12 @@ impl Session {
             is_muted: false,
             repeated_warnings: None,
             _pass: pass,
-        });
+        }))
+    }
+
+    /// Finishes a login: tells the client whether it is in, and selects its database.
+    pub async fn open(pass: Pass, wire: Wire, entry: Entry) -> Option<Box<Self>> {
+        let mut session = Self::new(pass, wire, &entry)?;
         let outcome = session.enter(&entry.database).await;
         if let Some(certificate) =
             session.wire.is_encrypted().then(|| session.gateway.tls.load_full()).flatten()
@@ -161,7 +173,7 @@ impl Session {
             certificate.vouch(wire, *capabilities, &login.verifier, scramble);
         }
         session.conclude(outcome).await.ok()?;
-        if !facts.init_connect.is_empty() {
+        if session.gateway.backend.has_init_connect() {
             let outcome = Box::pin(session.run_init_connect()).await;
             session.conclude(outcome).await.ok()?;
         }

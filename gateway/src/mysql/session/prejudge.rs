@@ -312,13 +312,13 @@ impl Session {
         Ok((Finding { decision, predicted: verdict.predicted }, is_measured.then_some(case)))
     }
 
-    /// For EXPLAIN SCORE: the estimate, with the decision in force if that differs.
+    /// For EXPLAIN SCORE: the estimate, the decision in force, and the server's plan.
     pub(super) async fn assess(
         &mut self,
         shape: &Shape,
         subject: Subject<'_>,
         catalog: &Catalog,
-    ) -> Result<(Verdict, Decision), Stop> {
+    ) -> Result<(Verdict, Decision, Option<String>), Stop> {
         let matters = self.matters(shape, subject, catalog).await;
         let case = self.investigate(shape, subject, catalog).await?;
         let mut verdict = case.verdict(None, &self.tenant.limits).ok_or_else(|| case.failure())?;
@@ -338,7 +338,7 @@ impl Session {
                 estimated
             }
         };
-        Ok((verdict, decision))
+        Ok((verdict, decision, case.plan.and_then(Result::ok)))
     }
 }
 

@@ -101,7 +101,7 @@ impl Session {
     }
 
     /// Whether the name stands for the gateway's schema, and not for a database of the server.
-    async fn reaches(&mut self, schema: &Schema) -> Result<bool, Stop> {
+    pub(super) async fn reaches(&mut self, schema: &Schema) -> Result<bool, Stop> {
         let name = &schema.name;
         if !schema.is_served(&self.tenant.limits) {
             return Ok(false);

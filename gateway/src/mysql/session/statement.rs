@@ -20,7 +20,7 @@ use crate::admission::runaway;
 use crate::admission::shape::Shape;
 use crate::history::STATEMENT;
 use crate::mysql::Stop;
-use crate::mysql::client::Signal;
+use crate::mysql::client::{Signal, Underway};
 use crate::mysql::forward::Plan;
 use crate::pool::Need;
 use crate::protocol::response::Expect;
@@ -77,6 +77,7 @@ impl Session {
     pub(super) async fn run_statement(&mut self, statement: &Statement<'_>) -> Result<Option<u32>, Stop> {
         self.arrived = Some(self.now);
         let shape = statement.shape.clone();
+        *self.client.underway.lock() = Some(Underway { shape: shape.clone(), arrived: self.now });
         let mut outcome = match shape.routing.is_some() || self.has_written_for_good {
             true => STATEMENT.scope(shape, Box::pin(self.route(statement))).await,
             false => STATEMENT.scope(shape, pin!(self.pass_layers(statement))).await,
@@ -85,7 +86,10 @@ impl Session {
             self.conduct.spent = self.waited();
             Box::pin(self.account_for_stop(statement, stop)).await;
         }
-        self.arrived = None;
+        if std::mem::take(&mut self.is_example) {
+            self.keep_example(statement);
+        }
+        (self.arrived, *self.client.underway.lock()) = (None, None);
         outcome
     }
 
@@ -207,7 +211,10 @@ impl Session {
                 }
                 ticket.start(thread, shape.effects.has(Traits::WAITS), now);
             }
-            None if clearance.is_job => self.budget.job_thread.store(thread, Relaxed),
+            None if clearance.is_job => {
+                self.budget.job_thread.store(thread, Relaxed);
+                *self.budget.job_started.lock() = Some(now);
+            }
             None => {}
         }
     }

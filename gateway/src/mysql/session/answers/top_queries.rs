@@ -33,7 +33,7 @@ impl Session {
     pub(super) async fn show_top_queries(&mut self, encoding: Encoding) {
         let budget = self.budget.clone();
         let _turn = budget.errand.acquire().await;
-        let top = statistics::top(vec![budget.clone()], Order::Time, statistics::CAPACITY).await;
+        let top = statistics::top(vec![budget.clone()], None, Order::Time, statistics::CAPACITY).await;
         self.answer_rows(&ResultSet { columns: TOP_COLUMNS, rows: top.iter().map(row).collect() }, encoding);
     }
 }

@@ -1,10 +1,9 @@
-//! The requests and answers for incidents and statistics, shared with the command line. Doc comments here are
-//! the API's manual.
+//! Incidents and statistics.
 
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::types::Verdict;
+use super::Verdict;
 use crate::history::{Kind, Measure};
 use crate::statistics::Order;
 
@@ -61,6 +60,8 @@ pub struct IncidentView {
 pub struct StatementQuery {
     /// Every tenant by default.
     pub tenant: Option<String>,
+    /// Only this statement.
+    pub fingerprint: Option<String>,
     /// `time` by default.
     #[param(inline)]
     pub by: Option<Order>,

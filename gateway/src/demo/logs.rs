@@ -5,7 +5,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::Logstores;
+use crate::logs::Logstores;
 
 const NAME: &str = "nginx";
 const ROWS: i64 = 50_000;

@@ -1,4 +1,4 @@
-//! The API's requests and answers, shared with the command line. Doc comments here are the API's manual.
+//! Tenants, their logins and plans, and the emergency switch.
 
 use std::collections::BTreeMap;
 
@@ -90,7 +90,7 @@ pub struct ChangeTenant {
     pub password: Option<Password>,
     /// Limits to override, with the keys and values of a plan. A null goes back to the plan's value.
     #[serde(default)]
-    #[schema(value_type = Object)]
+    #[schema(value_type = HashMap<String, Value>)]
     pub limits: Map<String, Value>,
 }
 
@@ -185,10 +185,10 @@ pub struct TenantView {
     pub summary: TenantSummary,
     pub logins: Vec<LoginView>,
     /// Every limit in force.
-    #[schema(value_type = Object)]
+    #[schema(value_type = HashMap<String, Value>)]
     pub limits: Map<String, Value>,
     /// The limits that the tenant has of its own.
-    #[schema(value_type = Object)]
+    #[schema(value_type = HashMap<String, Value>)]
     pub overrides: Map<String, Value>,
     /// By fingerprint.
     pub rules: BTreeMap<String, Verdict>,
@@ -276,7 +276,7 @@ pub struct DroppedTenant {
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct PlanView {
     pub name: String,
-    #[schema(value_type = Object)]
+    #[schema(value_type = HashMap<String, Value>)]
     pub limits: Map<String, Value>,
 }
 

@@ -1,44 +1,22 @@
-//! `--demo`: a tenant with enough data for a statement to be refused, and commands to try on it.
-//!
-//! Each step is skipped if it was done before, so a restart keeps what the user has changed since.
+//! The tenant `demo`, with enough data for a statement to be refused, and commands to try on it.
 
 use std::io::Write;
 
 use anyhow::{Context, ensure};
 
-use super::DataDirectory;
-use super::data_directory::Endpoints;
+use super::shop;
+use crate::serve::{DataDirectory, Endpoints};
 use crate::control::server::Server;
-use crate::control::{Control, NewTenant};
+use crate::control::Control;
 use crate::gateway::Gateway;
 
 const NAME: &str = "demo";
 const PASSWORD_FILE: &str = "demo.password";
 
-/// 300,000 orders. They get their name last, so that a table called `orders` is always complete.
-const SAMPLE_DATA: [&str; 6] = [
-    "USE demo",
-    "DROP TABLE IF EXISTS orders_loading",
-    "CREATE TABLE orders_loading (
-         id INT PRIMARY KEY,
-         customer_id INT NOT NULL,
-         status VARCHAR(10) NOT NULL,
-         total DECIMAL(8, 2) NOT NULL,
-         note VARCHAR(40) NOT NULL,
-         KEY by_customer (customer_id)
-     ) ENGINE = InnoDB",
-    "INSERT INTO orders_loading
-     WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 599)
-     SELECT id, 1 + id DIV 6, ELT(1 + id % 4, 'new', 'paid', 'shipped', 'returned'),
-            5 + id * 7919 % 20000 / 100, CONCAT('gift ', id * 31 % 100000)
-       FROM (SELECT 1 + a.i * 600 + b.i AS id FROM n a, n b WHERE a.i < 500) ids ORDER BY id",
-    "RENAME TABLE orders_loading TO orders",
-    "ANALYZE TABLE orders",
-];
-
 pub struct Demo {
-    /// `None` if it has been changed since.
-    password: Option<String>,
+    pub(super) password: String,
+    /// Whether the tenant still has it.
+    is_current: bool,
 }
 
 impl Demo {
@@ -49,41 +27,22 @@ impl Demo {
         gateway: &Gateway,
     ) -> anyhow::Result<Self> {
         let ours = data.file(PASSWORD_FILE).exists();
-        let existing = control.tenant(NAME).await.ok();
         ensure!(
-            ours || existing.is_none(),
+            ours || control.tenant(NAME).await.is_err(),
             "a tenant `{NAME}` exists that --demo did not make; leave out --demo"
         );
         let password = data.secret(PASSWORD_FILE)?;
-        let entry = match existing {
-            Some(entry) => entry,
-            None => {
-                let reuse_database = control.has_kept(NAME).await?;
-                let password = password.as_str().into();
-                let new =
-                    NewTenant { name: NAME.into(), database: None, plan: None, password, reuse_database };
-                control.create(new).await.context("cannot set up --demo")?
-            }
-        };
-        ensure!(entry.tenant.databases == [NAME], "tenant `{NAME}` has another database; leave out --demo");
-
-        let mut admin = server.admin().await?;
-        if admin.texts("SHOW TABLES FROM demo LIKE 'orders'").await?.is_empty() {
-            tracing::info!("loading the demo's sample data");
-            for statement in SAMPLE_DATA {
-                admin.run(statement).await.context("cannot load the demo's sample data")?;
-            }
-        }
+        let entry = shop::set_up(control, server, NAME, &password, 300_000).await?;
         #[cfg(feature = "logs")]
         gateway.logs.load_demo(entry.tenant.store_id).await.context("cannot load the demo's logs")?;
-        let current = entry.logins[0].verifier.accepts_password(password.as_bytes());
-        Ok(Self { password: current.then_some(password) })
+        let is_current = entry.logins[0].verifier.accepts_password(password.as_bytes());
+        Ok(Self { password, is_current })
     }
 
     /// Goes to standard output, apart from the log, since it holds the password.
     pub fn print(&self, data: &DataDirectory, endpoints: &Endpoints) {
         let mysql = endpoints.mysql;
-        let password = self.password.as_deref().unwrap_or_default();
+        let password = if self.is_current { &self.password } else { "" };
         let client =
             format!("mariadb -h {} -P {} -u {NAME} -p{password} {NAME} -e", mysql.ip(), mysql.port());
         let program = std::env::current_exe().unwrap_or_else(|_| "fairgate".into());
@@ -120,7 +79,10 @@ The tenant `{NAME}` has a table of 300,000 orders. Try these in another terminal
   # The tenant's limits, and how much of them it uses.
   {client} "SHOW QUOTA"
 
-{stores}  # A tenant of your own.
+{stores}  # A noisy neighbour, to watch in the console or in `fairgate top`. `demo stop` ends it.
+  {program} demo noisy --data {data}
+
+  # A tenant of your own.
   {program} tenant create shop --data {data}
 "#
         );

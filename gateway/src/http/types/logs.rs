@@ -1,4 +1,4 @@
-//! The requests and answers of the routes for logs.
+//! Logstores, their queries and dashboards.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -20,6 +20,7 @@ pub enum LogFormat {
 
 #[derive(Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
 pub struct LoadOptions {
     #[serde(default)]
     #[param(inline)]
@@ -27,6 +28,7 @@ pub struct LoadOptions {
 }
 
 #[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct StoreOption {
     /// The logstore, unless it is the protocol's usual one.
     pub store: Option<String>,
@@ -88,4 +90,47 @@ pub struct LogColumn {
     /// `number`, `text`, `date`, `datetime` or `time`.
     #[serde(rename = "type")]
     pub kind: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct LogstoreView {
+    pub name: String,
+    pub rows: u64,
+    pub bytes: u64,
+    /// Its time among them, which `_time` always names too.
+    pub fields: Vec<LogColumn>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Dashboard {
+    pub name: String,
+    /// Grows with each change.
+    pub revision: u64,
+    pub panels: Vec<Panel>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SaveDashboard {
+    /// The one that was read, or 0 for a new dashboard; any other gets 409. With none, it is replaced anyway.
+    pub revision: Option<u64>,
+    /// Up to 50.
+    pub panels: Vec<Panel>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Panel {
+    pub title: String,
+    /// A log query, in which the console puts the ends of the chosen range for `$from` and `$to`.
+    pub sql: String,
+    pub view: PanelView,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PanelView {
+    Table,
+    Line,
+    Bar,
 }
