@@ -5,7 +5,7 @@
 # The job `bench` does the same with Kvrocks and $KVROCKS_PREFIX, and installs ClickHouse (chdb) and DuckDB from
 # PyPI into the virtual environment $LOG_PEERS_PREFIX.
 #
-# Usage: install.sh JOB...    where JOB is run, test, mysql, bench, wordpress, drivers or mariadb-suite
+# Usage: install.sh JOB...    where JOB is run, test, browser, mysql, bench, wordpress, drivers or mariadb-suite
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/usr/local/sbin
 
@@ -49,6 +49,12 @@ need_for() {
         need mariadb-server-core has mariadbd
         need mariadb-server-core has mariadb-install-db
         need mariadb-client has mariadb-dump
+        need nodejs has node
+        need npm has npm
+        ;;
+    browser)
+        need chromium has "${CHROMIUM:-chromium}"
+        need fonts-dejavu-core test -d /usr/share/fonts/truetype
         ;;
     php)
         need php-cli has php
@@ -68,6 +74,8 @@ need_for() {
         need python3-django /usr/bin/python3 -c 'import django'
         need python3-mysqldb /usr/bin/python3 -c 'import MySQLdb'
         need curl has curl
+        need prometheus has promtool
+        need_for browser
         need redis-tools has redis-cli
         need redis-server has redis-server
         need php-redis php -r 'exit(extension_loaded("redis") ? 0 : 1);'
@@ -84,6 +92,7 @@ need_for() {
     mysql) from_conda_forge mysql-server=8.4 mysqld MYSQL_PREFIX ;;
     bench)
         from_conda_forge kvrocks=2.14 kvrocks KVROCKS_PREFIX
+        need_for browser
         need python3-venv python3 -c 'import ensurepip'
         need redis-server has redis-server
         need redis-tools has redis-benchmark
@@ -121,7 +130,7 @@ as_root() {
 # nor enabled for the next boot. One that was there before is left alone.
 install_without_services() {
     local policy=/usr/sbin/policy-rc.d new_services=() service
-    for service in apache2 haproxy mariadb memcached; do
+    for service in apache2 haproxy mariadb memcached prometheus; do
         [[ -e /lib/systemd/system/$service.service ]] || new_services+=("$service")
     done
     if [[ ! -e $policy ]]; then

@@ -10,8 +10,8 @@ use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 
 use crate::{
-    AlarmSettings, BackendSettings, HistorySettings, HttpSettings, InvalidValue, KvSettings, LimitOverrides, List, LogSettings,
-    LogstoreSettings, MemcachedSettings, MysqlSettings, Plans, RedisSettings,
+    AlarmSettings, BackendSettings, HistorySettings, HttpSettings, InvalidValue, KvSettings, LimitOverrides,
+    List, LogSettings, LogstoreSettings, MemcachedSettings, MysqlSettings, Plans, RedisSettings,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -140,7 +140,19 @@ impl Config {
         sections.mysql.listen =
             sections.mysql.listen.iter().map(|listen| moved("mysql", *listen)).collect::<Result<_, _>>()?;
         sections.http.listen = moved("http", sections.http.listen)?;
-        let Sections { mysql, backend, kv, logstores, mut redis, mut memcached, http, history, alarms, log, .. } = sections;
+        let Sections {
+            mysql,
+            backend,
+            kv,
+            logstores,
+            mut redis,
+            mut memcached,
+            http,
+            history,
+            alarms,
+            log,
+            ..
+        } = sections;
         let mut optional_ports = Vec::new();
         for (section, listen) in [("redis", &mut redis.listen), ("memcached", &mut memcached.listen)] {
             if source.line_of(&[section, "listen"]).is_none() {
@@ -148,7 +160,20 @@ impl Config {
                 optional_ports.push(section);
             }
         }
-        Ok(Self { mysql, backend, kv, logstores, redis, memcached, http, history, alarms, log, plans, optional_ports })
+        Ok(Self {
+            mysql,
+            backend,
+            kv,
+            logstores,
+            redis,
+            memcached,
+            http,
+            history,
+            alarms,
+            log,
+            plans,
+            optional_ports,
+        })
     }
 
     /// Takes the values of [`Self::RESTART_KEYS`] from `running`, and returns the keys that differed.

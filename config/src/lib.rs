@@ -30,6 +30,4 @@ pub use list::List;
 pub use logstores::LogstoreSettings;
 pub use network::Network;
 pub use plans::Plans;
-pub use settings::{
-    BackendSettings, BackendTls, LogFormat, LogLevel, LogSettings, MysqlSettings,
-};
+pub use settings::{BackendSettings, BackendTls, LogFormat, LogLevel, LogSettings, MysqlSettings};

@@ -202,13 +202,10 @@ fn is_schema_name(name: &str) -> bool {
 
 impl LimitOverrides {
     fn validate_choices(&self) -> Result<(), InvalidValue> {
-        let modes = [
-            ("time_sum_mode", self.time_sum_mode),
-            ("share_mode", self.share_mode),
-            ("size_mode", self.size_mode),
-            ("rate_mode", self.rate_mode),
-        ];
-        if let Some((key, _)) = modes.iter().find(|(_, mode)| *mode == Some(Mode::Throttle)) {
+        let is_misplaced = |(key, value): &(&String, &Value)| {
+            key.ends_with("_mode") && *value == "throttle" && !Limits::THROTTLING.contains(&key.as_str())
+        };
+        if let Some((key, _)) = self.to_map().iter().find(is_misplaced) {
             let problem = "only prejudge_mode and slow_quota_mode can be \"throttle\"";
             return Err(InvalidValue::new(key, problem));
         }
@@ -275,19 +272,19 @@ impl Limits {
     /// The mode of the layer that a limit belongs to. Some limits apply in every mode.
     pub fn mode_of(&self, key: &str) -> Mode {
         match key {
-            "max_select_rows" | "max_update_rows" | "max_delete_rows" | "max_unindexed_rows" | "max_sort_rows"
-            | "runaway_time" => self.prejudge_mode,
+            "max_select_rows" | "max_update_rows" | "max_delete_rows" | "max_unindexed_rows"
+            | "max_sort_rows" | "runaway_time" => self.prejudge_mode,
             "time_sum" => self.time_sum_mode,
             "slow_threshold" | "slow_window" | "max_slow_statements" | "max_slow_time" | "ban_duration" => {
                 self.slow_quota_mode
             }
             "weight" => self.share_mode,
-            "max_table_rows" | "max_tables" | "max_bytes" | "max_kv_bytes" | "max_kv_records" | "max_log_bytes" => {
-                self.size_mode
-            }
-            "statements_per_second" | "logins_per_second" | "log_bytes_per_second" | "max_client_connections" => {
-                self.rate_mode
-            }
+            "max_table_rows" | "max_tables" | "max_bytes" | "max_kv_bytes" | "max_kv_records"
+            | "max_log_bytes" => self.size_mode,
+            "statements_per_second"
+            | "logins_per_second"
+            | "log_bytes_per_second"
+            | "max_client_connections" => self.rate_mode,
             _ => Mode::Enforce,
         }
     }

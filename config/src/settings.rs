@@ -98,7 +98,10 @@ impl MysqlSettings {
     }
 }
 
-pub(crate) fn check_certificate(certificate: &Option<PathBuf>, key: &Option<PathBuf>) -> Result<(), InvalidValue> {
+pub(crate) fn check_certificate(
+    certificate: &Option<PathBuf>,
+    key: &Option<PathBuf>,
+) -> Result<(), InvalidValue> {
     match (certificate, key) {
         (Some(_), None) => Err(InvalidValue::new("tls_certificate", "needs tls_key")),
         (None, Some(_)) => Err(InvalidValue::new("tls_key", "needs tls_certificate")),

@@ -75,8 +75,15 @@ async fn sample(gateway: Arc<Gateway>) {
             ticket::wake(&mut sum, &budget.tenant().limits, Instant::now());
             let (time_sum, running) = (micros(sum.sum(Instant::now())), sum.admitted() as u64);
             drop(sum);
-            let (queued, backend_connections) = (budget.queued().into(), gateway.pool.held_by(budget.id).into());
-            budget.statistics.count(&Figures { time_sum, running, queued, backend_connections, ..Figures::default() });
+            let (queued, backend_connections) =
+                (budget.queued().into(), gateway.pool.held_by(budget.id).into());
+            budget.statistics.count(&Figures {
+                time_sum,
+                running,
+                queued,
+                backend_connections,
+                ..Figures::default()
+            });
             if !overruns.is_empty() {
                 let clients = budget.clients.lock();
                 let runaways = clients.values().filter(|client| overruns.contains(&client.statement().0));

@@ -31,7 +31,11 @@ pub fn uses(budget: &Budget, usage: &Usage, catalog: Option<&Catalog>) -> Vec<Me
     if let Some(catalog) = catalog {
         let (tables, rows) = catalog.largest();
         let bytes = ByteSize(catalog.bytes);
-        uses.extend([measure!(max_table_rows, rows), measure!(max_tables, tables), measure!(max_bytes, bytes)]);
+        uses.extend([
+            measure!(max_table_rows, rows),
+            measure!(max_tables, tables),
+            measure!(max_bytes, bytes),
+        ]);
     }
     uses.extend(usage.kv_bytes.map(|bytes| measure!(max_kv_bytes, ByteSize(bytes))));
     uses.extend(usage.kv_records.map(|records| measure!(max_kv_records, records)));
@@ -50,9 +54,17 @@ pub fn uses(budget: &Budget, usage: &Usage, catalog: Option<&Catalog>) -> Vec<Me
 pub fn rates(limits: &Limits, figures: &Figures, seconds: f64) -> [Measure; 3] {
     let rate = |count: u64| (count as f64 / seconds).round();
     [
-        Measure::new("statements_per_second", limits.statements_per_second, rate(figures.calls + figures.commands) as u32),
+        Measure::new(
+            "statements_per_second",
+            limits.statements_per_second,
+            rate(figures.calls + figures.commands) as u32,
+        ),
         Measure::new("logins_per_second", limits.logins_per_second, rate(figures.logins) as u32),
-        Measure::new("log_bytes_per_second", limits.log_bytes_per_second, ByteSize(rate(figures.log_bytes) as u64)),
+        Measure::new(
+            "log_bytes_per_second",
+            limits.log_bytes_per_second,
+            ByteSize(rate(figures.log_bytes) as u64),
+        ),
     ]
 }
 

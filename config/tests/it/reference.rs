@@ -1,8 +1,8 @@
 //! Generates the reference in docs/configuration.md from the types' doc comments and defaults.
 
 use fairgate_config::{
-    AlarmSettings, BackendSettings, Config, HistorySettings, HttpSettings, KvSettings, Limits, LogSettings, LogstoreSettings,
-    MemcachedSettings, MysqlSettings, RedisSettings,
+    AlarmSettings, BackendSettings, Config, HistorySettings, HttpSettings, KvSettings, Limits, LogSettings,
+    LogstoreSettings, MemcachedSettings, MysqlSettings, RedisSettings,
 };
 use schemars::JsonSchema;
 use serde_json::Value;

@@ -384,7 +384,9 @@ impl Budget {
     /// Statements that wait for their turn in any layer.
     pub fn queued(&self) -> u32 {
         let paced = self.member.queued(Class::Cheap) + self.member.queued(Class::Costly);
-        (self.time_sum.lock().queued() + paced) as u32 + self.job_slot.waiting() + self.throttle_slot.waiting()
+        (self.time_sum.lock().queued() + paced) as u32
+            + self.job_slot.waiting()
+            + self.throttle_slot.waiting()
     }
 
     /// The end of the throttling that is in force in place of a ban.

@@ -122,7 +122,8 @@ impl Alarms {
         for one in quota::binding(uses, &tenant.limits) {
             if triggers.fires(one, &setup.settings, Instant::now()) {
                 let (percent, [allowed, used]) = (one.part() * 100.0, one.spelt());
-                let message = format!("Tenant {name} is at {percent:.0}% of {}: {used} of {allowed}.", one.limit);
+                let message =
+                    format!("Tenant {name} is at {percent:.0}% of {}: {used} of {allowed}.", one.limit);
                 self.raise(Alarm::new(AlarmKind::Quota, Some(tenant), message, Some(one.clone())));
             }
         }
@@ -160,12 +161,17 @@ impl Alarms {
         while let Some(alarm) = queue.recv().await {
             for pause in webhook::pauses().map(Some).chain([None]) {
                 let failure = self.send(&alarm).await.err();
-                if let Some(notice) = self.latest.lock().iter_mut().find(|notice| notice.alarm.id == alarm.id) {
-                    (notice.sent, notice.error) = (failure.is_none(), failure.as_ref().map(|failure| failure.cause.clone()));
+                if let Some(notice) = self.latest.lock().iter_mut().find(|notice| notice.alarm.id == alarm.id)
+                {
+                    (notice.sent, notice.error) =
+                        (failure.is_none(), failure.as_ref().map(|failure| failure.cause.clone()));
                 }
                 match (failure, pause) {
                     (Some(failure), Some(pause)) if failure.may_pass => tokio::time::sleep(pause).await,
-                    (Some(failure), _) => break tracing::warn!(cause = failure.cause, alarm.message, "cannot send an alarm"),
+                    (Some(failure), _) => {
+                        tracing::warn!(cause = failure.cause, alarm.message, "cannot send an alarm");
+                        break;
+                    }
                     (None, _) => break,
                 }
             }

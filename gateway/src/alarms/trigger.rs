@@ -36,7 +36,8 @@ mod tests {
     #[test]
     fn an_alarm_comes_again_only_after_relief_and_the_quiet_time() {
         let (mut triggers, start) = (Triggers::default(), Instant::now());
-        let steps = [(0, 79), (1, 80), (2, 99), (30, 75), (31, 85), (32, 69), (33, 85), (34, 0), (35, 90), (48, 90)];
+        let steps =
+            [(0, 79), (1, 80), (2, 99), (30, 75), (31, 85), (32, 69), (33, 85), (34, 0), (35, 90), (48, 90)];
         let fired = steps.into_iter().filter(|(minute, used): &(u64, u64)| {
             let now = start + Duration::from_secs(minute * 60);
             triggers.fires(&Measure::new("max_tables", 100, *used), &AlarmSettings::default(), now)

@@ -35,7 +35,10 @@ impl Webhook {
     }
 
     pub async fn post(self, alarm: Alarm) -> Result<(), Failure> {
-        let failed = |cause: &dyn std::fmt::Display| Failure { cause: format!("no answer from the webhook: {cause}"), may_pass: true };
+        let failed = |cause: &dyn std::fmt::Display| Failure {
+            cause: format!("no answer from the webhook: {cause}"),
+            may_pass: true,
+        };
         let post = move || {
             let request = self.agent.post(self.url.expose()).config().timeout_global(Some(TIMEOUT)).build();
             request.send_json(alarm).map(|answer| answer.status())

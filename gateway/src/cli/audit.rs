@@ -30,7 +30,11 @@ pub struct Audit {
 impl Audit {
     pub fn run(self, client: &Client) -> anyhow::Result<String> {
         let Self { tenant, who, before, limit, json } = self;
-        present(client.ask(Method::GET, "/api/audit", &AuditQuery { tenant, who, before, limit })?, json, trail)
+        present(
+            client.ask(Method::GET, "/api/audit", &AuditQuery { tenant, who, before, limit })?,
+            json,
+            trail,
+        )
     }
 }
 
@@ -41,9 +45,21 @@ fn trail(AuditTrail { entries, more }: AuditTrail) -> String {
         let who = entry.unix_user.map_or(entry.who.clone(), |user| format!("{} ({user})", entry.who));
         let details = Some(entry.details.to_string()).filter(|details| details != "{}");
         let (time, via) = (when::local(&entry.time, &zone), format!("{:?}", entry.via).to_lowercase());
-        [entry.id.to_string(), time, who, via, entry.action.replace('_', " "), entry.tenant.unwrap_or_default(), details.unwrap_or_default()]
-            .map(|cell| printable(&cell))
+        [
+            entry.id.to_string(),
+            time,
+            who,
+            via,
+            entry.action.replace('_', " "),
+            entry.tenant.unwrap_or_default(),
+            details.unwrap_or_default(),
+        ]
+        .map(|cell| printable(&cell))
     });
     let more = more.then(|| format!("\nThere are more: add --before {last}.")).unwrap_or_default();
-    table([["ID", "TIME", "WHO", "VIA", "ACTION", "TENANT", "DETAILS"].map(String::from)].into_iter().chain(rows)) + &more
+    table(
+        [["ID", "TIME", "WHO", "VIA", "ACTION", "TENANT", "DETAILS"].map(String::from)]
+            .into_iter()
+            .chain(rows),
+    ) + &more
 }

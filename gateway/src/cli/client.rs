@@ -49,8 +49,11 @@ impl Client {
         };
         ensure!(token.chars().all(|c| c.is_ascii_graphic()), "the token is not one word of ASCII");
 
-        let agent = agent::towards(&url, variable("FAIRGATE_CA").as_deref().map(Path::new)).context("FAIRGATE_URL")?;
-        let user = variable("SUDO_USER").or_else(|| variable("USER")).filter(|user| user.chars().all(|c| c.is_ascii_graphic()));
+        let agent = agent::towards(&url, variable("FAIRGATE_CA").as_deref().map(Path::new))
+            .context("FAIRGATE_URL")?;
+        let user = variable("SUDO_USER")
+            .or_else(|| variable("USER"))
+            .filter(|user| user.chars().all(|c| c.is_ascii_graphic()));
         Ok(Self { agent, url, token, user })
     }
 
@@ -107,7 +110,11 @@ impl Client {
             .header(header::AUTHORIZATION, format!("Bearer {}", self.token))
             .header(header::CONTENT_TYPE, "application/json")
             .header(header::USER_AGENT, concat!("fairgate/", env!("CARGO_PKG_VERSION")));
-        let request = self.user.iter().fold(request, |request, user| request.header("x-fairgate-user", user)).body(body)?;
+        let request = self
+            .user
+            .iter()
+            .fold(request, |request, user| request.header("x-fairgate-user", user))
+            .body(body)?;
         let answer = self.agent.run(self.agent.configure_request(request).timeout_global(timeout).build());
         let answer = answer.with_context(|| format!("no answer from {url}; is `fairgate serve` running?"))?;
         if !answer.status().is_success() {

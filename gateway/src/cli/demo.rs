@@ -26,11 +26,20 @@ enum Traffic {
 
 impl Demo {
     pub fn run(self, client: &Client) -> anyhow::Result<String> {
-        let wanted = DemoTraffic { gentle: self.traffic != Traffic::Stop, noisy: self.traffic == Traffic::Noisy };
-        present(client.send(Method::PUT, "/api/demo", &wanted)?, self.json, |_: DemoTraffic| match self.traffic {
-            Traffic::Gentle => format!("Gentle traffic is running. Watch it at {}, or with `fairgate top`.", client.url()),
-            Traffic::Noisy => format!("The tenant demo-noisy is at work. Watch it at {}, or with `fairgate top`.", client.url()),
-            Traffic::Stop => "The demo's traffic has stopped.".into(),
+        let wanted =
+            DemoTraffic { gentle: self.traffic != Traffic::Stop, noisy: self.traffic == Traffic::Noisy };
+        present(client.send(Method::PUT, "/api/demo", &wanted)?, self.json, |_: DemoTraffic| {
+            match self.traffic {
+                Traffic::Gentle => format!(
+                    "Gentle traffic is running. Watch it at {}, or with `fairgate top`.",
+                    client.url()
+                ),
+                Traffic::Noisy => format!(
+                    "The tenant demo-noisy is at work. Watch it at {}, or with `fairgate top`.",
+                    client.url()
+                ),
+                Traffic::Stop => "The demo's traffic has stopped.".into(),
+            }
         })
     }
 }

@@ -36,7 +36,11 @@ impl Top {
         if reset {
             return present(client.ask(Method::DELETE, STATEMENTS, &ResetQuery { tenant })?, json, was_reset);
         }
-        present(client.ask(Method::GET, STATEMENTS, &StatementQuery { tenant, fingerprint: None, by, limit })?, json, statements)
+        present(
+            client.ask(Method::GET, STATEMENTS, &StatementQuery { tenant, fingerprint: None, by, limit })?,
+            json,
+            statements,
+        )
     }
 }
 

@@ -9,14 +9,14 @@ use clap::{CommandFactory, Parser, Subcommand};
 use super::audit::Audit;
 use super::client::Client;
 use super::demo::Demo;
-use super::people::PeopleCommand;
-use super::top::Top;
 use super::enforce::EnforceCommand;
 use super::kv::KvCommand;
 use super::load;
 use super::logs::LogsCommand;
+use super::people::PeopleCommand;
 use super::replay::ReplayOptions;
 use super::tenant::TenantCommand;
+use super::top::Top;
 use super::why::Why;
 use crate::serve::{self, ServeOptions};
 
@@ -78,7 +78,9 @@ enum Command {
     /// Starts and stops the traffic of a gateway that runs with --demo
     Demo(Demo),
     /// Prints a script that completes fairgate's commands in a shell
-    #[command(after_help = "For bash: fairgate completions bash > ~/.local/share/bash-completion/completions/fairgate")]
+    #[command(
+        after_help = "For bash: fairgate completions bash > ~/.local/share/bash-completion/completions/fairgate"
+    )]
     Completions { shell: clap_complete::Shell },
     /// Shows refusals, kills, bans and long waits of the last 30 days
     Why(Why),

@@ -197,7 +197,11 @@ impl TenantCommand {
             Self::Score(score) => score.run(client, json),
             Self::Set { name, changes, dry_run: true } => {
                 let ChangeTenant { plan, limits, .. } = changes.into_request()?;
-                let answer = client.send(Method::POST, &(path(&name) + "/preview"), &ProposeLimits { plan, limits })?;
+                let answer = client.send(
+                    Method::POST,
+                    &(path(&name) + "/preview"),
+                    &ProposeLimits { plan, limits },
+                )?;
                 present(answer, json, statements::preview)
             }
             Self::Set { name, changes, dry_run: false } => {

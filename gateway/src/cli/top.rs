@@ -67,14 +67,20 @@ impl Top {
 }
 
 fn render(Screen { overview, standings, load, running }: Screen) -> String {
-    let Overview { backends, tenant_count, banned_count, client_connections, enforcement_off_until, .. } = overview;
+    let Overview { backends, tenant_count, banned_count, client_connections, enforcement_off_until, .. } =
+        overview;
     let servers = backends.into_iter().map(|BackendView { address, up, cores, load, contended, pool_lent, pool_size, .. }| {
         let state = if !up { "DOWN" } else if contended { "up, and pacing heavy tenants" } else { "up" };
         format!("Server {address}: {state}. Load {load:.2} on {cores} cores; {pool_lent} of {pool_size} connections lent.\n")
     });
-    let pause = enforcement_off_until.map(|until| format!(" ENFORCEMENT IS OFF until {until}.")).unwrap_or_default();
-    let summary = format!("{}{tenant_count} tenants, {banned_count} banned; {client_connections} clients.{pause}", servers.collect::<String>());
-    let header = ["TENANT", "LOAD", "STMT/S", "REFUSED/S", "CLIENTS", "QUEUED", "NEAREST LIMIT", ""].map(String::from);
+    let pause =
+        enforcement_off_until.map(|until| format!(" ENFORCEMENT IS OFF until {until}.")).unwrap_or_default();
+    let summary = format!(
+        "{}{tenant_count} tenants, {banned_count} banned; {client_connections} clients.{pause}",
+        servers.collect::<String>()
+    );
+    let header =
+        ["TENANT", "LOAD", "STMT/S", "REFUSED/S", "CLIENTS", "QUEUED", "NEAREST LIMIT", ""].map(String::from);
     let tenants = standings.tenants.into_iter().map(|one| {
         [
             printable(&one.name),
@@ -83,14 +89,26 @@ fn render(Screen { overview, standings, load, running }: Screen) -> String {
             format!("{:.1}", one.refused_per_second),
             one.client_connections.to_string(),
             one.queued.to_string(),
-            or_dash(one.nearest.map(|nearest| format!("{:.0}% of {}", nearest.part() * 100.0, nearest.limit))),
+            or_dash(
+                one.nearest.map(|nearest| format!("{:.0}% of {}", nearest.part() * 100.0, nearest.limit)),
+            ),
             one.ban.map_or("", |_| "banned").into(),
         ]
     });
     let tenants = table([header].into_iter().chain(tenants));
-    let header = ["TENANT", "FINGERPRINT", "WORK", "CALLS", "REFUSED", "STATEMENT, IN THE LAST MINUTE"].map(String::from);
-    let heaviest = load.statements.into_iter().map(|StatementLoad { tenant, fingerprint, statement, sums }| {
-        [tenant, fingerprint, time(sums.server_seconds), grouped(sums.calls), grouped(sums.refused), shortened(&statement)].map(|cell| printable(&cell))
-    });
+    let header = ["TENANT", "FINGERPRINT", "WORK", "CALLS", "REFUSED", "STATEMENT, IN THE LAST MINUTE"]
+        .map(String::from);
+    let heaviest =
+        load.statements.into_iter().map(|StatementLoad { tenant, fingerprint, statement, sums }| {
+            [
+                tenant,
+                fingerprint,
+                time(sums.server_seconds),
+                grouped(sums.calls),
+                grouped(sums.refused),
+                shortened(&statement),
+            ]
+            .map(|cell| printable(&cell))
+        });
     [summary, tenants, table([header].into_iter().chain(heaviest)), statements::running(running)].join("\n\n")
 }

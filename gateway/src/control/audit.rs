@@ -50,7 +50,9 @@ impl AuditEntry {
 impl Control {
     /// The change has been made, so an entry that cannot be stored goes to the log.
     pub async fn audit(&self, entry: AuditEntry) {
-        if let Err(error) = self.registry.lock().await.apply_console([ConsoleCommand::Audit(entry.clone())]).await {
+        if let Err(error) =
+            self.registry.lock().await.apply_console([ConsoleCommand::Audit(entry.clone())]).await
+        {
             tracing::error!(%error, entry.who, entry.action, entry.tenant, "cannot add to the audit trail");
         }
     }
@@ -65,7 +67,8 @@ impl Control {
             }
         }
         sql.push(" ORDER BY id DESC LIMIT ").push_bind(filter.limit);
-        let rows: Vec<(u64, String)> = sql.build_query_as().fetch_all(&mut self.registry.lock().await.store.0).await?;
+        let rows: Vec<(u64, String)> =
+            sql.build_query_as().fetch_all(&mut self.registry.lock().await.store.0).await?;
         rows.into_iter().map(|(id, entry)| Ok((id, from_json(&entry)?))).collect()
     }
 }

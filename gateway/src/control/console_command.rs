@@ -22,13 +22,26 @@ const MAX_AUDIT_ENTRIES: u32 = 100_000;
 pub enum ConsoleCommand {
     /// Adds or replaces.
     SetPerson(Person),
-    RemovePerson { name: String },
+    RemovePerson {
+        name: String,
+    },
     /// Also removes those that have expired by `now`.
-    AddSession { digest: String, session: Session, expires: SystemTime, now: SystemTime },
-    EndSession { digest: String },
+    AddSession {
+        digest: String,
+        session: Session,
+        expires: SystemTime,
+        now: SystemTime,
+    },
+    EndSession {
+        digest: String,
+    },
     EndSessions(Holder),
     /// `None` removes it.
-    SetDashboard { tenant: u64, name: String, panels: Option<String> },
+    SetDashboard {
+        tenant: u64,
+        name: String,
+        panels: Option<String>,
+    },
     Audit(AuditEntry),
 }
 
@@ -40,18 +53,20 @@ impl ConsoleCommand {
                 insert.bind(*role == PersonRole::Admin).bind(password_hash).bind(nanos(*created_at))
             }
             Self::RemovePerson { name } => query("DELETE FROM people WHERE name = ?").bind(name),
-            Self::AddSession { digest, session, expires, now } => query(
-                "DELETE FROM sessions WHERE expires < ?5;
-                 DELETE FROM sessions WHERE digest IN (
-                     SELECT digest FROM sessions WHERE holder = ?2 ORDER BY expires DESC, digest LIMIT -1 OFFSET ?6);
-                 INSERT INTO sessions VALUES (?1, ?2, ?3, ?4)",
-            )
-            .bind(digest)
-            .bind(session.holder.key())
-            .bind(to_json(session)?)
-            .bind(nanos(*expires))
-            .bind(nanos(*now))
-            .bind(MAX_SESSIONS - 1),
+            Self::AddSession { digest, session, expires, now } => {
+                let make_room = query(
+                    "DELETE FROM sessions WHERE expires < ? OR digest IN (
+                         SELECT digest FROM sessions WHERE holder = ? ORDER BY expires DESC, digest LIMIT -1 OFFSET ?)",
+                );
+                make_room
+                    .bind(nanos(*now))
+                    .bind(session.holder.key())
+                    .bind(MAX_SESSIONS - 1)
+                    .execute(&mut *db)
+                    .await?;
+                let insert = query("INSERT INTO sessions VALUES (?, ?, ?, ?)").bind(digest);
+                insert.bind(session.holder.key()).bind(to_json(session)?).bind(nanos(*expires))
+            }
             Self::EndSession { digest } => query("DELETE FROM sessions WHERE digest = ?").bind(digest),
             Self::EndSessions(holder) => query("DELETE FROM sessions WHERE holder = ?").bind(holder.key()),
             Self::SetDashboard { tenant, name, panels } => {
@@ -64,17 +79,18 @@ impl ConsoleCommand {
                 };
                 query(sql).bind(tenant.cast_signed()).bind(name).bind(panels)
             }
-            Self::Audit(entry) => query(
-                "INSERT INTO audit SELECT NULL, ?1, coalesce(max(number), 0) + 1, ?2, ?3, ?4
-                   FROM audit WHERE is_by_tenant = ?1;
-                 DELETE FROM audit WHERE is_by_tenant = ?1
-                    AND number <= (SELECT max(number) FROM audit WHERE is_by_tenant = ?1) - ?5",
-            )
-            .bind(entry.is_by_tenant())
-            .bind(&entry.who)
-            .bind(&entry.tenant)
-            .bind(to_json(entry)?)
-            .bind(MAX_AUDIT_ENTRIES),
+            Self::Audit(entry) => {
+                let make_room = query(
+                    "DELETE FROM audit WHERE is_by_tenant = ?1
+                        AND number <= (SELECT max(number) FROM audit WHERE is_by_tenant = ?1) - ?2",
+                );
+                make_room.bind(entry.is_by_tenant()).bind(MAX_AUDIT_ENTRIES - 1).execute(&mut *db).await?;
+                let insert = query(
+                    "INSERT INTO audit
+                     VALUES (NULL, ?1, (SELECT coalesce(max(number), 0) + 1 FROM audit WHERE is_by_tenant = ?1), ?2, ?3, ?4)",
+                );
+                insert.bind(entry.is_by_tenant()).bind(&entry.who).bind(&entry.tenant).bind(to_json(entry)?)
+            }
         };
         statement.execute(db).await.map(drop)
     }
@@ -82,7 +98,10 @@ impl ConsoleCommand {
 
 impl Registry {
     /// All of them or none.
-    pub(super) async fn apply_console(&mut self, commands: impl IntoIterator<Item = ConsoleCommand>) -> Result<()> {
+    pub(super) async fn apply_console(
+        &mut self,
+        commands: impl IntoIterator<Item = ConsoleCommand>,
+    ) -> Result<()> {
         self.apply(&Vec::from_iter(commands.into_iter().map(Command::Console))).await
     }
 }

@@ -16,7 +16,9 @@ impl Registry {
         let id = self.entry(tenant)?.record.id;
         let select = query_as("SELECT name, revision, panels FROM dashboards WHERE tenant = ? ORDER BY name");
         let rows: Vec<(_, _, String)> = select.bind(id.cast_signed()).fetch_all(&mut self.store.0).await?;
-        let read = |(name, revision, panels): (_, _, String)| Ok(Dashboard { name, revision, panels: from_json(&panels)? });
+        let read = |(name, revision, panels): (_, _, String)| {
+            Ok(Dashboard { name, revision, panels: from_json(&panels)? })
+        };
         Ok((id, rows.into_iter().map(read).collect::<Result<_>>()?))
     }
 }
@@ -35,13 +37,19 @@ impl Control {
         let (id, all) = registry.dashboards(tenant).await?;
         let revision = all.iter().find(|known| known.name == name).map_or(0, |known| known.revision);
         if new.revision.is_some_and(|read| read != revision) {
-            return Err(ControlError::Conflict(format!("someone else has changed the dashboard `{name}`; load it again")));
+            return Err(ControlError::Conflict(format!(
+                "someone else has changed the dashboard `{name}`; load it again"
+            )));
         }
         if revision == 0 && all.len() >= MAX_DASHBOARDS {
-            return Err(ControlError::Conflict(format!("tenant `{tenant}` has {MAX_DASHBOARDS} dashboards; remove some")));
+            return Err(ControlError::Conflict(format!(
+                "tenant `{tenant}` has {MAX_DASHBOARDS} dashboards; remove some"
+            )));
         }
         let panels = Some(serde_json::json!(new.panels).to_string());
-        registry.apply_console([ConsoleCommand::SetDashboard { tenant: id, name: name.clone(), panels }]).await?;
+        registry
+            .apply_console([ConsoleCommand::SetDashboard { tenant: id, name: name.clone(), panels }])
+            .await?;
         Ok(Dashboard { name, revision: revision + 1, panels: new.panels })
     }
 
@@ -50,6 +58,9 @@ impl Control {
         let (id, all) = registry.dashboards(tenant).await?;
         let missing = || ControlError::Missing(format!("tenant `{tenant}` has no dashboard `{name}`"));
         let removed = all.into_iter().find(|known| known.name == name).ok_or_else(missing)?;
-        registry.apply_console([ConsoleCommand::SetDashboard { tenant: id, name, panels: None }]).await.map(|()| removed)
+        registry
+            .apply_console([ConsoleCommand::SetDashboard { tenant: id, name, panels: None }])
+            .await
+            .map(|()| removed)
     }
 }

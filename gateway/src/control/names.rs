@@ -46,7 +46,9 @@ pub fn check_account(name: &str) -> Result<()> {
 pub fn check_person(name: &str) -> Result<()> {
     let plain = name.chars().all(|c| c.is_alphanumeric() || "_-.@".contains(c));
     require(plain && has_length(name) && !name.starts_with(['-', '.']) && !name.ends_with(".token"), || {
-        format!("a person's name is 1 to {MAX_NAME_CHARS} letters, digits, `_`, `-`, `.` and `@`, and no token's name")
+        format!(
+            "a person's name is 1 to {MAX_NAME_CHARS} letters, digits, `_`, `-`, `.` and `@`, and no token's name"
+        )
     })
 }
 

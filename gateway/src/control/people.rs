@@ -53,7 +53,8 @@ async fn hash(password: Option<SecretString>) -> Result<Option<String>> {
 impl Person {
     pub async fn accepts(&self, password: &SecretString) -> bool {
         let (Some(hash), password) = (self.password_hash.clone(), password.clone()) else { return false };
-        let verify = move || Argon2::default().verify_password(password.expose_secret().as_bytes(), &*hash).is_ok();
+        let verify =
+            move || Argon2::default().verify_password(password.expose_secret().as_bytes(), &*hash).is_ok();
         in_turn(verify).await.unwrap_or(false)
     }
 }
@@ -70,12 +71,21 @@ impl Registry {
     }
 
     pub(super) async fn person(&mut self, name: &str) -> Result<Person> {
-        let missing = || ControlError::Missing(format!("there is no person `{name}`; `fairgate people list` shows them all"));
+        let missing = || {
+            ControlError::Missing(format!(
+                "there is no person `{name}`; `fairgate people list` shows them all"
+            ))
+        };
         self.people(Some(name)).await?.pop().ok_or_else(missing)
     }
 
     async fn check_other_admin(&mut self, name: &str) -> Result<()> {
-        if self.people(None).await?.iter().any(|person| person.role == PersonRole::Admin && person.name != name) {
+        if self
+            .people(None)
+            .await?
+            .iter()
+            .any(|person| person.role == PersonRole::Admin && person.name != name)
+        {
             return Ok(());
         }
         Err(ControlError::Conflict(format!("`{name}` is the last admin; add another first")))
@@ -91,9 +101,15 @@ impl Control {
         self.registry.lock().await.person(name).await
     }
 
-    pub async fn add_person(&self, name: String, role: PersonRole, password: Option<SecretString>) -> Result<Person> {
+    pub async fn add_person(
+        &self,
+        name: String,
+        role: PersonRole,
+        password: Option<SecretString>,
+    ) -> Result<Person> {
         names::check_person(&name)?;
-        let person = Person { name, role, password_hash: hash(password).await?, created_at: SystemTime::now() };
+        let person =
+            Person { name, role, password_hash: hash(password).await?, created_at: SystemTime::now() };
         let mut registry = self.registry.lock().await;
         let people = registry.people(None).await?;
         if people.iter().any(|other| other.name == person.name) {
@@ -107,7 +123,12 @@ impl Control {
     }
 
     /// A new password ends the person's sessions and links.
-    pub async fn change_person(&self, name: &str, role: Option<PersonRole>, password: Option<SecretString>) -> Result<Person> {
+    pub async fn change_person(
+        &self,
+        name: &str,
+        role: Option<PersonRole>,
+        password: Option<SecretString>,
+    ) -> Result<Person> {
         let new_hash = hash(password).await?;
         let mut registry = self.registry.lock().await;
         let mut person = registry.person(name).await?;
@@ -115,7 +136,8 @@ impl Control {
             registry.check_other_admin(name).await?;
         }
         let logout = new_hash.is_some().then(|| EndSessions(Holder::Person(name.into())));
-        (person.role, person.password_hash) = (role.unwrap_or(person.role), new_hash.or(person.password_hash));
+        (person.role, person.password_hash) =
+            (role.unwrap_or(person.role), new_hash.or(person.password_hash));
         registry.apply_console([SetPerson(person.clone())].into_iter().chain(logout)).await?;
         Ok(person)
     }
@@ -124,7 +146,9 @@ impl Control {
         let mut registry = self.registry.lock().await;
         let person = registry.person(name).await?;
         registry.check_other_admin(name).await?;
-        registry.apply_console([RemovePerson { name: name.into() }, EndSessions(Holder::Person(name.into()))]).await?;
+        registry
+            .apply_console([RemovePerson { name: name.into() }, EndSessions(Holder::Person(name.into()))])
+            .await?;
         Ok(person)
     }
 }

@@ -113,11 +113,17 @@ impl Control {
     }
 
     /// The tenant's limits as they are set, and as they would be after a change. A pause counts for neither.
-    pub async fn propose(&self, name: &str, plan: Option<String>, limits: &Map<String, Value>) -> Result<[Limits; 2]> {
+    pub async fn propose(
+        &self,
+        name: &str,
+        plan: Option<String>,
+        limits: &Map<String, Value>,
+    ) -> Result<[Limits; 2]> {
         let registry = self.registry.lock().await;
         let record = &registry.entry(name)?.record;
         let (plan, overrides) = changed(&registry, record, plan, limits)?;
-        let resolved = |(plan, overrides)| registry.plans().get(plan).cloned().unwrap_or_default().with(overrides);
+        let resolved =
+            |(plan, overrides)| registry.plans().get(plan).cloned().unwrap_or_default().with(overrides);
         Ok([(&*record.plan, &record.overrides), (&plan, &overrides)].map(resolved))
     }
 

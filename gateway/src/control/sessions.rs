@@ -87,8 +87,12 @@ impl Registry {
 
     fn login(&self, tenant: u64, id: u64) -> Option<(Holder, &Arc<Login>)> {
         let entry = self.entry_of(TenantId(tenant))?;
-        let (record, login) = entry.record.logins.iter().zip(&entry.logins).find(|(record, _)| record.id == id)?;
-        login.suspended.is_none().then(|| (Holder::Login { tenant, login: id, stamp: digest(&record.secrets.0) }, login))
+        let (record, login) =
+            entry.record.logins.iter().zip(&entry.logins).find(|(record, _)| record.id == id)?;
+        login
+            .suspended
+            .is_none()
+            .then(|| (Holder::Login { tenant, login: id, stamp: digest(&record.secrets.0) }, login))
     }
 }
 
@@ -106,7 +110,8 @@ impl Control {
                 current.filter(|(_, now)| now.verifier == login.verifier).map(|(holder, _)| holder)
             }
         };
-        let holder = holder.ok_or_else(|| ControlError::Conflict("the password has just changed; log in again".into()))?;
+        let holder = holder
+            .ok_or_else(|| ControlError::Conflict("the password has just changed; log in again".into()))?;
         let (secret, add) = issue(holder, Kind::ByPassword);
         registry.apply_console([add]).await.map(|()| secret)
     }
@@ -120,7 +125,9 @@ impl Control {
     /// Trades a link for a session.
     pub async fn use_link(&self, link: &str) -> Result<Option<Secret>> {
         let mut registry = self.registry.lock().await;
-        let Some(Session { holder, kind: Kind::Link }) = registry.session(link).await? else { return Ok(None) };
+        let Some(Session { holder, kind: Kind::Link }) = registry.session(link).await? else {
+            return Ok(None);
+        };
         let (secret, add) = issue(holder, Kind::ByLink);
         registry.apply_console([EndSession { digest: digest(link) }, add]).await.map(|()| Some(secret))
     }

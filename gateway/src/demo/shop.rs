@@ -31,12 +31,24 @@ fn sample_data(database: &str, orders: u32) -> [String; 6] {
     ]
 }
 
-pub async fn set_up(control: &Control, server: &Server, name: &str, password: &str, orders: u32) -> anyhow::Result<Entry> {
+pub async fn set_up(
+    control: &Control,
+    server: &Server,
+    name: &str,
+    password: &str,
+    orders: u32,
+) -> anyhow::Result<Entry> {
     let entry = match control.tenant(name).await {
         Ok(entry) => entry,
         Err(_) => {
             let reuse_database = control.has_kept(name).await?;
-            let new = NewTenant { name: name.into(), database: None, plan: None, password: password.into(), reuse_database };
+            let new = NewTenant {
+                name: name.into(),
+                database: None,
+                plan: None,
+                password: password.into(),
+                reuse_database,
+            };
             control.create(new).await.context("cannot set up --demo")?
         }
     };

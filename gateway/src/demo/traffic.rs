@@ -36,30 +36,47 @@ const fn gentle(tenant: &'static str, pause_millis: u64) -> Part {
 
 const GENTLE: [Part; 3] = [gentle("demo-store", 40), gentle("demo-blog", 90), gentle("demo-crm", 200)];
 /// Its table is small enough for a scan to pass layer 1, so that the other layers have something to do.
-const NOISY: [Part; 1] = [Part { tenant: "demo-noisy", orders: 120_000, clients: 24, pause_millis: 20, statement: heavy }];
+const NOISY: [Part; 1] =
+    [Part { tenant: "demo-noisy", orders: 120_000, clients: 24, pause_millis: 20, statement: heavy }];
 
 fn light() -> String {
     let (id, customer) = (random_range(1..6_000), random_range(1..1_000));
     match random_range(0..100) {
         0..35 => format!("SELECT * FROM orders WHERE id = {id}"),
-        35..60 => format!("SELECT id, status, total FROM orders WHERE customer_id = {customer} ORDER BY id DESC"),
+        35..60 => {
+            format!("SELECT id, status, total FROM orders WHERE customer_id = {customer} ORDER BY id DESC")
+        }
         60..68 => format!("SELECT status, COUNT(*), SUM(total) FROM orders WHERE id > {id} GROUP BY status"),
         68..74 => format!("UPDATE orders SET status = 'paid' WHERE id = {id}"),
         74..78 => format!("SELECT kv.incr('views:{}', 1)", customer % 20),
-        78..81 => format!("REPLACE INTO kv.ranks (board, member, score) VALUES ('spenders', 'customer {}', {id})", customer % 200),
-        81..83 => format!(r#"REPLACE INTO kv.items (k, v) VALUES ('cart:{}', '{{"order":{id}}}')"#, customer % 200),
+        78..81 => format!(
+            "REPLACE INTO kv.ranks (board, member, score) VALUES ('spenders', 'customer {}', {id})",
+            customer % 200
+        ),
+        81..83 => {
+            format!(r#"REPLACE INTO kv.items (k, v) VALUES ('cart:{}', '{{"order":{id}}}')"#, customer % 200)
+        }
         83..85 => format!("REPLACE INTO kv.cache (k, v) VALUES ('page:{}', 'order {id}')", customer % 50),
         85..92 => format!("SELECT v FROM kv.cache WHERE k = 'page:{}'", customer % 60),
-        92 => format!("INSERT INTO logs.app (level, ms, message) VALUES ('error', {id}, 'payment timeout for customer {customer}')"),
-        _ => format!("INSERT INTO logs.app (level, ms, message) VALUES ('info', {}, 'showed order {id}')", id % 90),
+        92 => format!(
+            "INSERT INTO logs.app (level, ms, message) VALUES ('error', {id}, 'payment timeout for customer {customer}')"
+        ),
+        _ => format!(
+            "INSERT INTO logs.app (level, ms, message) VALUES ('info', {}, 'showed order {id}')",
+            id % 90
+        ),
     }
 }
 
 fn heavy() -> String {
     let word = random_range(10..100);
     match random_range(0..4) {
-        0 => format!("SELECT COUNT(*) FROM orders a JOIN orders b ON a.total < b.total WHERE a.note LIKE '%{word}%'"),
-        _ => format!("SELECT status, COUNT(*), SUM(total) FROM orders WHERE note LIKE '%{word}%' GROUP BY status"),
+        0 => format!(
+            "SELECT COUNT(*) FROM orders a JOIN orders b ON a.total < b.total WHERE a.note LIKE '%{word}%'"
+        ),
+        _ => format!(
+            "SELECT status, COUNT(*), SUM(total) FROM orders WHERE note LIKE '%{word}%' GROUP BY status"
+        ),
     }
 }
 
@@ -74,8 +91,21 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    pub fn new(demo: &Demo, control: Arc<Control>, server: Server, gateway: Arc<Gateway>, port: SocketAddr) -> Self {
-        Self { control, server, gateway, port: reachable(port), password: demo.password.clone(), clients: Mutex::default() }
+    pub fn new(
+        demo: &Demo,
+        control: Arc<Control>,
+        server: Server,
+        gateway: Arc<Gateway>,
+        port: SocketAddr,
+    ) -> Self {
+        Self {
+            control,
+            server,
+            gateway,
+            port: reachable(port),
+            password: demo.password.clone(),
+            clients: Mutex::default(),
+        }
     }
 
     pub async fn state(&self) -> DemoTraffic {
@@ -99,13 +129,25 @@ impl Traffic {
         let mut clients = JoinSet::new();
         for part @ Part { tenant, .. } in parts {
             let logins = self.control.tenant(tenant).await.map(|entry| entry.logins);
-            let is_ours = |logins: Vec<Arc<crate::tenant::Login>>| logins.iter().any(|login| login.verifier.accepts_password(self.password.as_bytes()));
-            ensure!(logins.map_or(true, is_ours), "tenant `{tenant}` does not have the demo's password; drop it to get this traffic");
+            let is_ours = |logins: Vec<Arc<crate::tenant::Login>>| {
+                logins.iter().any(|login| login.verifier.accepts_password(self.password.as_bytes()))
+            };
+            ensure!(
+                logins.map_or(true, is_ours),
+                "tenant `{tenant}` does not have the demo's password; drop it to get this traffic"
+            );
             shop::set_up(&self.control, &self.server, tenant, &self.password, part.orders).await?;
             let options = MySqlConnectOptions::new().host(&self.port.ip().to_string()).port(self.port.port());
-            let options = options.username(tenant).password(&self.password).database(tenant).ssl_mode(MySqlSslMode::Disabled);
+            let options = options
+                .username(tenant)
+                .password(&self.password)
+                .database(tenant)
+                .ssl_mode(MySqlSslMode::Disabled);
             for _ in 0..part.clients {
-                let (client, mut is_stopping) = (keep_sending(*part, options.clone().disable_statement_logging()), self.gateway.is_stopping.subscribe());
+                let (client, mut is_stopping) = (
+                    keep_sending(*part, options.clone().disable_statement_logging()),
+                    self.gateway.is_stopping.subscribe(),
+                );
                 clients.spawn(async move {
                     tokio::select! {
                         () = client => {}
@@ -122,8 +164,12 @@ impl Traffic {
 async fn keep_sending(part: Part, options: MySqlConnectOptions) {
     loop {
         if let Ok(mut connection) = options.connect().await {
-            let mut next = "CREATE TABLE IF NOT EXISTS logs.app (level TEXT, ms BIGINT, message TEXT) TTL = 7 DAY".to_owned();
-            while let Ok(_) | Err(sqlx::Error::Database(_)) = raw_sql(AssertSqlSafe(next)).execute(&mut connection).await {
+            let mut next =
+                "CREATE TABLE IF NOT EXISTS logs.app (level TEXT, ms BIGINT, message TEXT) TTL = 7 DAY"
+                    .to_owned();
+            while let Ok(_) | Err(sqlx::Error::Database(_)) =
+                raw_sql(AssertSqlSafe(next)).execute(&mut connection).await
+            {
                 tokio::time::sleep(Duration::from_millis(random_range(0..=2 * part.pause_millis))).await;
                 next = (part.statement)();
             }

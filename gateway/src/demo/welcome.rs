@@ -5,10 +5,10 @@ use std::io::Write;
 use anyhow::{Context, ensure};
 
 use super::shop;
-use crate::serve::{DataDirectory, Endpoints};
-use crate::control::server::Server;
 use crate::control::Control;
+use crate::control::server::Server;
 use crate::gateway::Gateway;
+use crate::serve::{DataDirectory, Endpoints};
 
 const NAME: &str = "demo";
 const PASSWORD_FILE: &str = "demo.password";

@@ -7,9 +7,9 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 
 use super::Api;
-use super::types::*;
 use super::error::{ApiError, Checked};
 use super::request::*;
+use super::types::*;
 use crate::bypass::AccountLoad;
 use crate::history::{Filter, Stored};
 use crate::statistics::{self, Ranked};
@@ -45,7 +45,10 @@ pub async fn list_incidents(
 /// Shows the incident that an error quotes.
 #[utoipa::path(get, path = "/api/incidents/{id}", params(("id" = String, Path)),
     responses((status = OK, body = IncidentView), (status = "default", body = Failure)))]
-pub async fn show_incident(State(api): Shared, Checked(Path(id)): Checked<Path<String>>) -> Answer<IncidentView> {
+pub async fn show_incident(
+    State(api): Shared,
+    Checked(Path(id)): Checked<Path<String>>,
+) -> Answer<IncidentView> {
     let filter = Filter { id: Some(id.parse().map_err(invalid)?), limit: 1, ..Filter::default() };
     let missing = || {
         let message =

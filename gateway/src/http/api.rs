@@ -49,7 +49,20 @@ impl Api {
         demo: Option<Traffic>,
         tokens: Tokens,
     ) -> Self {
-        let [transfers, pending_changes] = [MAX_TRANSFERS, MAX_PENDING_CHANGES].map(|slots| Semaphore::new(slots).into());
-        Self { control, gateway, history, load, alarms, bypass, demo, tokens, tenant_rates: tenant_rates(), transfers, pending_changes }
+        let [transfers, pending_changes] =
+            [MAX_TRANSFERS, MAX_PENDING_CHANGES].map(|slots| Semaphore::new(slots).into());
+        Self {
+            control,
+            gateway,
+            history,
+            load,
+            alarms,
+            bypass,
+            demo,
+            tokens,
+            tenant_rates: tenant_rates(),
+            transfers,
+            pending_changes,
+        }
     }
 }

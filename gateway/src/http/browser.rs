@@ -28,19 +28,28 @@ pub fn no_such_route(status: StatusCode) -> ApiError {
 }
 
 /// For all that is no route of the API. Any page gets the index, whose script knows the pages.
-pub async fn console(Extension(remote): Extension<Remote>, method: Method, uri: Uri, headers: HeaderMap) -> Response {
+pub async fn console(
+    Extension(remote): Extension<Remote>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Response {
     let value = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let (path, is_read) = (uri.path().trim_start_matches('/'), matches!(method, Method::GET | Method::HEAD));
     let is_page = path.is_empty() || value(header::ACCEPT).contains("text/html") && !path.starts_with("api/");
     let file = Files::get(path).or_else(|| Files::get("index.html").filter(|_| is_page));
-    let Some(file) = file.filter(|_| is_read) else { return no_such_route(StatusCode::NOT_FOUND).into_response() };
+    let Some(file) = file.filter(|_| is_read) else {
+        return no_such_route(StatusCode::NOT_FOUND).into_response();
+    };
     if !remote.is_encrypted && !remote.is_local() && !value(header::HOST).is_empty() {
         let rest = uri.path_and_query().map_or("/", |rest| rest.as_str());
         return Redirect::temporary(&format!("https://{}{rest}", value(header::HOST))).into_response();
     }
     // Their names hold their hashes.
-    let keeping = if path.starts_with("assets/") && !is_page { "max-age=31536000, immutable" } else { "no-store" };
-    ([(header::CONTENT_TYPE, file.metadata.mimetype()), (header::CACHE_CONTROL, keeping)], file.data.clone()).into_response()
+    let keeping =
+        if path.starts_with("assets/") && !is_page { "max-age=31536000, immutable" } else { "no-store" };
+    ([(header::CONTENT_TYPE, file.metadata.mimetype()), (header::CACHE_CONTROL, keeping)], file.data.clone())
+        .into_response()
 }
 
 /// A browser adds a name and password that it knows to another site's requests too, so no such request may be a change.
@@ -48,7 +57,9 @@ pub async fn protect(request: Request, next: Next) -> Response {
     let site = request.headers().get("sec-fetch-site");
     let is_foreign = site.is_some_and(|site| site == "cross-site" || site == "same-site");
     let mut response = match is_foreign && !request.method().is_safe() {
-        true => ApiError::new(StatusCode::FORBIDDEN, "a page of another origin cannot call this").into_response(),
+        true => {
+            ApiError::new(StatusCode::FORBIDDEN, "a page of another origin cannot call this").into_response()
+        }
         false => next.run(request).await,
     };
     for (name, value) in HEADERS {

@@ -19,7 +19,12 @@ pub async fn list_logstores(State(api): Shared, Checked(Path(name)): Name) -> An
     };
     let view = |TableInfo { name, columns, logstore, .. }| {
         let logstore = logstore.filter(|_| tenant.limits.logs_enabled)?;
-        Some(LogstoreView { name, rows: logstore.rows, bytes: logstore.bytes, fields: columns.into_iter().map(field).collect() })
+        Some(LogstoreView {
+            name,
+            rows: logstore.rows,
+            bytes: logstore.bytes,
+            fields: columns.into_iter().map(field).collect(),
+        })
     };
     Ok(Json(api.gateway.logs.describe(tenant.store_id).await?.into_iter().filter_map(view).collect()))
 }
@@ -47,6 +52,9 @@ pub async fn save_dashboard(
 #[utoipa::path(delete, path = "/api/tenants/{name}/dashboards/{dashboard}",
     params(("name" = String, Path), ("dashboard" = String, Path)),
     responses((status = OK, body = Dashboard), (status = "default", body = Failure)))]
-pub async fn remove_dashboard(State(api): Shared, Checked(Path((name, dashboard))): NameAnd) -> Answer<Dashboard> {
+pub async fn remove_dashboard(
+    State(api): Shared,
+    Checked(Path((name, dashboard))): NameAnd,
+) -> Answer<Dashboard> {
     Ok(Json(api.control.remove_dashboard(&name, dashboard).await?))
 }

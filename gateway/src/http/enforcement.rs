@@ -21,7 +21,10 @@ pub async fn show_enforcement(State(api): Shared) -> Json<Enforcement> {
 /// Makes every layer only observe for a while, and suspends automatic bans. A DBA's own bans and denials hold.
 #[utoipa::path(put, path = "/api/enforcement/off", request_body = SwitchOff,
     responses((status = OK, body = Enforcement), (status = "default", body = Failure)))]
-pub async fn switch_enforcement_off(State(api): Shared, Body(request): Body<SwitchOff>) -> Answer<Enforcement> {
+pub async fn switch_enforcement_off(
+    State(api): Shared,
+    Body(request): Body<SwitchOff>,
+) -> Answer<Enforcement> {
     api.control.switch_off(parse_duration("duration", &request.duration)?, request.reason).await?;
     Ok(Json(api.enforcement().await))
 }

@@ -80,7 +80,8 @@ impl From<Refusal> for ApiError {
                 &error::READ_ONLY_LOGIN,
                 &error::TLS_REQUIRED,
                 &error::BANNED,
-                &error::LOGS_DISABLED, &error::KV_DISABLED,
+                &error::LOGS_DISABLED,
+                &error::KV_DISABLED,
                 &error::DENIED,
             ]) =>
             {

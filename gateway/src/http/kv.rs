@@ -15,9 +15,9 @@ use tracing::{info, warn};
 
 use super::Api;
 use super::error::{ApiError, Body, Checked};
-use super::types::*;
 use super::listener::{Transfer, linger};
 use super::request::{Answer, Name, Shared, timestamp};
+use super::types::*;
 use crate::control::{ControlError, KeptKv};
 use crate::kv_transfer::{self, Contents, Import, Reader};
 

@@ -46,11 +46,15 @@ fn number(score: Score) -> String {
 }
 
 fn bytes(field: &str, id: &str) -> Result<Bytes, ApiError> {
-    hex::decode(id).map(Into::into).map_err(|_| invalid(format!("{field}: is not what an earlier answer gave")))
+    hex::decode(id)
+        .map(Into::into)
+        .map_err(|_| invalid(format!("{field}: is not what an earlier answer gave")))
 }
 
 fn database(db: Option<u8>) -> Result<u8, ApiError> {
-    Some(db.unwrap_or(0)).filter(|db| *db < DATABASES).ok_or_else(|| invalid(format!("db: must be under {DATABASES}")))
+    Some(db.unwrap_or(0))
+        .filter(|db| *db < DATABASES)
+        .ok_or_else(|| invalid(format!("db: must be under {DATABASES}")))
 }
 
 fn kind_of(item: &Item) -> KeyKind {
@@ -94,20 +98,31 @@ pub async fn list_keys(
     Checked(Path(name)): Name,
     Checked(Query(query)): Checked<Query<KeyQuery>>,
 ) -> Answer<Keys> {
-    let (budget, limit, db) = (api.kv_budget(&name).await?, checked_limit(query.limit)? as usize, database(query.db)?);
+    let (budget, limit, db) =
+        (api.kv_budget(&name).await?, checked_limit(query.limit)? as usize, database(query.db)?);
     let (mut after, mut keys) = (query.after.map(|after| bytes("after", &after)).transpose()?, Vec::new());
     let with_values = !matches!(query.kind, Some(KeyKind::Hash | KeyKind::Board));
     let page_keys = if query.kind.is_some() { SCAN_KEYS } else { limit as u64 };
-    let first = Scan { with_values, ..Scan::of_prefix(query.prefix.unwrap_or_default().as_bytes(), page_keys) };
+    let first =
+        Scan { with_values, ..Scan::of_prefix(query.prefix.unwrap_or_default().as_bytes(), page_keys) };
     for _ in 0..MAX_SCANS {
         let command = Command::Scan(Scan { after: after.take(), ..first.clone() }.into());
         let Reply::Page(page) = budget.kv.run(Op { db, command }).await? else { break };
         after = page.resume;
-        let mut wanted = page.entries.into_iter().filter(|(_, item)| query.kind.is_none_or(|kind| kind == kind_of(item)));
+        let mut wanted =
+            page.entries.into_iter().filter(|(_, item)| query.kind.is_none_or(|kind| kind == kind_of(item)));
         let mut last = None;
         for (key, item) in wanted.by_ref().take(limit - keys.len()) {
-            let (value, Item { length, expires_at, .. }) = ((item.kind == Kind::Text).then(|| text(&item.value, GLIMPSE_BYTES)), &item);
-            keys.push(KeyView { id: hex::encode(&key), key: text(&key, usize::MAX), kind: kind_of(&item), value, length: *length, expires_at: *expires_at });
+            let (value, Item { length, expires_at, .. }) =
+                ((item.kind == Kind::Text).then(|| text(&item.value, GLIMPSE_BYTES)), &item);
+            keys.push(KeyView {
+                id: hex::encode(&key),
+                key: text(&key, usize::MAX),
+                kind: kind_of(&item),
+                value,
+                length: *length,
+                expires_at: *expires_at,
+            });
             last = Some(key);
         }
         after = wanted.next().and(last).or(after);
@@ -131,22 +146,41 @@ pub async fn show_key(
     let gone = || ApiError::new(StatusCode::NOT_FOUND, "there is no such key; it may have expired");
     let Reply::Item(item) = run(Action::Inspect { with_value: true }).await? else { return Err(gone()) };
     let action = match item.kind {
-        Kind::Text => return Ok(Json(KeyContent { value: Some(text(&item.value, VALUE_BYTES)), ..KeyContent::default() })),
-        Kind::Hash => Action::HashPage { after: query.after.map(|after| bytes("after", &after)).transpose()?, limit: ENTRIES },
+        Kind::Text => {
+            return Ok(Json(KeyContent {
+                value: Some(text(&item.value, VALUE_BYTES)),
+                ..KeyContent::default()
+            }));
+        }
+        Kind::Hash => Action::HashPage {
+            after: query.after.map(|after| bytes("after", &after)).transpose()?,
+            limit: ENTRIES,
+        },
         Kind::Board => {
-            let offset = query.after.map_or(Ok(0_u32), |after| after.parse()).map_err(|_| invalid("after: must be a number"))?;
-            Action::Range { span: Span::Ranks(0, -1).into(), order: Order::Descending, offset: offset.into(), limit: ENTRIES }
+            let offset = query
+                .after
+                .map_or(Ok(0_u32), |after| after.parse())
+                .map_err(|_| invalid("after: must be a number"))?;
+            Action::Range {
+                span: Span::Ranks(0, -1).into(),
+                order: Order::Descending,
+                offset: offset.into(),
+                limit: ENTRIES,
+            }
         }
     };
     let entry = |place, name: &[u8], value| KeyEntry { place, name: text(name, GLIMPSE_BYTES), value };
     let (entries, next) = match run(action).await? {
         Reply::Fields(page) => {
-            let fields = page.entries.iter().map(|(name, value)| entry(None, name, text(value, GLIMPSE_BYTES)));
+            let fields =
+                page.entries.iter().map(|(name, value)| entry(None, name, text(value, GLIMPSE_BYTES)));
             (fields.collect(), page.resume.map(hex::encode))
         }
         Reply::Members { first, members } => {
             let end = first + members.len() as u64;
-            let places = (first + 1..).zip(&members).map(|(place, (name, score))| entry(Some(place), name, number(*score)));
+            let places = (first + 1..)
+                .zip(&members)
+                .map(|(place, (name, score))| entry(Some(place), name, number(*score)));
             (places.collect(), (end < item.length && !members.is_empty()).then(|| end.to_string()))
         }
         _ => return Err(gone()),

@@ -41,8 +41,13 @@ pub async fn list_limits() -> Json<Vec<LimitView>> {
 pub async fn list_quotas(State(api): Shared, Checked(Path(name)): Name) -> Answer<Vec<Measure>> {
     let (budget, gateway) = (api.budget(&name).await?, &api.gateway);
     // A server that is down or overrun must not hold this page up.
-    let catalog = tokio::time::timeout(std::time::Duration::from_millis(250), gateway.catalogs.fresh(&budget)).await;
-    let mut uses = quota::uses(&budget, &gateway.usage_of(&budget), catalog.ok().or(budget.catalog.last_seen()).as_deref());
+    let catalog =
+        tokio::time::timeout(std::time::Duration::from_millis(250), gateway.catalogs.fresh(&budget)).await;
+    let mut uses = quota::uses(
+        &budget,
+        &gateway.usage_of(&budget),
+        catalog.ok().or(budget.catalog.last_seen()).as_deref(),
+    );
     uses.extend(quota::rates(&budget.tenant().limits, &Figures::default(), 1.0));
     let reading = api.load.readings.load().get(&budget.id).cloned().unwrap_or_default();
     // These come and go too quickly for a single look.

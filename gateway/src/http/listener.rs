@@ -60,7 +60,12 @@ pub(super) async fn linger(body: &mut BodyDataStream) {
 }
 
 /// Runs until `stop` changes or loses its sender. A connection keeps a copy of `stop` until it has ended.
-pub async fn serve(mut listener: TcpListener, router: Router, tls: Arc<ArcSwap<ServerConfig>>, mut stop: watch::Receiver<()>) {
+pub async fn serve(
+    mut listener: TcpListener,
+    router: Router,
+    tls: Arc<ArcSwap<ServerConfig>>,
+    mut stop: watch::Receiver<()>,
+) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
         // The trait's `accept` waits out errors such as a lack of descriptors.
@@ -108,7 +113,8 @@ async fn serve_one(
     };
     let router = TowerToHyperService::new(router);
     let service = service_fn(|mut request: Request<Incoming>| {
-        let is_encrypted = has_tls || request.headers().get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+        let is_encrypted =
+            has_tls || request.headers().get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
         request.extensions_mut().insert(transfer.clone());
         request.extensions_mut().insert(Remote { address, port, is_encrypted, has_tls });
         router.call(request)

@@ -22,7 +22,10 @@ const MAX_RANGE: Duration = Duration::from_secs(90 * 86_400);
 /// Shows the load over a range of time, with the tenants and statements that made most of it.
 #[utoipa::path(get, path = "/api/load", params(LoadQuery),
     responses((status = OK, body = LoadHistory), (status = "default", body = Failure)))]
-pub async fn show_load(State(api): Shared, Checked(Query(query)): Checked<Query<LoadQuery>>) -> Answer<LoadHistory> {
+pub async fn show_load(
+    State(api): Shared,
+    Checked(Query(query)): Checked<Query<LoadQuery>>,
+) -> Answer<LoadHistory> {
     let length = query.within.map_or(Ok(USUAL_RANGE), |text| parse_duration("within", &text))?;
     if length.as_secs() == 0 || length > MAX_RANGE {
         return Err(invalid("within: must be from 1s to 90d"));
@@ -47,12 +50,22 @@ pub async fn show_load(State(api): Shared, Checked(Query(query)): Checked<Query<
     let statement = |entry: Entry| {
         let (tenant, sums) = (name_of(&directory, entry.tenant), sums(&entry.figures));
         let (fingerprint, outline) = entry.statement?;
-        Some(StatementLoad { tenant, fingerprint: format!("{fingerprint:016x}"), statement: outline.to_string(), sums })
+        Some(StatementLoad {
+            tenant,
+            fingerprint: format!("{fingerprint:016x}"),
+            statement: outline.to_string(),
+            sums,
+        })
     };
     let leader = |leader: Leader| TenantLoad {
         name: name_of(&directory, leader.whole.tenant),
         sums: sums(&leader.whole.figures),
-        load: leader.server.iter().zip(&report.points).map(|(work, point)| rate(seconds(*work), covered(point))).collect(),
+        load: leader
+            .server
+            .iter()
+            .zip(&report.points)
+            .map(|(work, point)| rate(seconds(*work), covered(point)))
+            .collect(),
         statement: leader.statement.and_then(statement),
     };
     Ok(Json(LoadHistory {
@@ -84,7 +97,18 @@ fn sums(figures: &Figures) -> LoadSums {
     let Figures { calls, errors, rows, refused, observed, bans, .. } = *figures;
     let [server_seconds, seconds, wait_seconds, max_seconds] =
         [figures.server, figures.time, figures.wait, figures.longest].map(seconds);
-    LoadSums { server_seconds, seconds, wait_seconds, max_seconds, calls, errors, rows, refused, observed, bans }
+    LoadSums {
+        server_seconds,
+        seconds,
+        wait_seconds,
+        max_seconds,
+        calls,
+        errors,
+        rows,
+        refused,
+        observed,
+        bans,
+    }
 }
 
 fn point(figures: &Figures, covered: f64) -> LoadPoint {
@@ -136,6 +160,8 @@ pub async fn set_demo_traffic(State(api): Shared, Body(wanted): Body<DemoTraffic
 
 impl Api {
     fn traffic(&self) -> Result<&Traffic, ApiError> {
-        self.demo.as_ref().ok_or_else(|| ApiError::new(StatusCode::CONFLICT, "the gateway does not run with --demo"))
+        self.demo
+            .as_ref()
+            .ok_or_else(|| ApiError::new(StatusCode::CONFLICT, "the gateway does not run with --demo"))
     }
 }

@@ -38,7 +38,11 @@ pub async fn add_person(
     Body(AddPerson { name, role, password }): Body<AddPerson>,
 ) -> Result<(StatusCode, Json<AddedPerson>), ApiError> {
     let person = api.control.add_person(name, role, password.map(|password| password.0)).await?;
-    let link = if person.password_hash.is_none() { Some(api.control.make_link(&person.name).await?.into()) } else { None };
+    let link = if person.password_hash.is_none() {
+        Some(api.control.make_link(&person.name).await?.into())
+    } else {
+        None
+    };
     Ok((StatusCode::CREATED, Json(AddedPerson { person: person.into(), link })))
 }
 

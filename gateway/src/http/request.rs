@@ -35,12 +35,16 @@ pub fn parse_duration(field: &str, text: &str) -> Result<Duration, ApiError> {
 
 pub fn parse_time(field: &str, text: &str) -> Result<SystemTime, ApiError> {
     let time = text.parse::<jiff::Timestamp>().ok().and_then(|time| SystemTime::try_from(time).ok());
-    time.ok_or_else(|| invalid(format!("{field}: write a time with its offset, such as 2027-01-02T03:10:00Z")))
+    time.ok_or_else(|| {
+        invalid(format!("{field}: write a time with its offset, such as 2027-01-02T03:10:00Z"))
+    })
 }
 
 pub fn parse_fingerprint(text: &str) -> Result<u64, ApiError> {
     let bytes = hex::FromHex::from_hex(text);
-    bytes.map(u64::from_be_bytes).map_err(|_| invalid("a fingerprint is 16 hex digits, as EXPLAIN SCORE shows it"))
+    bytes
+        .map(u64::from_be_bytes)
+        .map_err(|_| invalid("a fingerprint is 16 hex digits, as EXPLAIN SCORE shows it"))
 }
 
 pub fn timestamp(time: SystemTime) -> String {

@@ -36,7 +36,10 @@ pub(crate) fn router(api: Api) -> Router {
         .merge(changes(&api))
         .merge(logs::tenant_routes())
         .split_for_parts();
-    let cookie = ApiKeyValue::with_description("fairgate_8307", "Its name ends with the port. Any request but a GET needs the header `X-Fairgate-Console` too.");
+    let cookie = ApiKeyValue::with_description(
+        "fairgate_8307",
+        "Its name ends with the port. Any request but a GET needs the header `X-Fairgate-Console` too.",
+    );
     description.components.get_or_insert_default().add_security_schemes_from_iter([
         ("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer))),
         ("tenant", SecurityScheme::Http(Http::new(HttpAuthScheme::Basic))),
@@ -53,7 +56,9 @@ pub(crate) fn router(api: Api) -> Router {
 }
 
 fn readings(api: &Arc<Api>) -> Routes {
-    let anyone = Routes::new().routes(routes!(session::show_session, session::log_out)).routes(routes!(limits::list_limits));
+    let anyone = Routes::new()
+        .routes(routes!(session::show_session, session::log_out))
+        .routes(routes!(limits::list_limits));
     let figures = Routes::new()
         .routes(routes!(status::metrics))
         .routes(routes!(standings::show_overview))
@@ -91,14 +96,17 @@ fn readings(api: &Arc<Api>) -> Routes {
         .route_layer(DefaultBodyLimit::max(crate::replay::messages::MAX_REQUEST_BYTES))
         .routes(routes!(replay::replay_terms))
         .route_layer(from_fn_with_state(api.clone(), finish));
-    guarded(api, [
-        (Access::Anyone, anyone),
-        (Access::Figures, figures),
-        (Access::TenantFigures, tenant_figures),
-        (Access::Staff, staff),
-        (Access::TenantData, tenant_data),
-        (Access::Admin, replay),
-    ])
+    guarded(
+        api,
+        [
+            (Access::Anyone, anyone),
+            (Access::Figures, figures),
+            (Access::TenantFigures, tenant_figures),
+            (Access::Staff, staff),
+            (Access::TenantData, tenant_data),
+            (Access::Admin, replay),
+        ],
+    )
 }
 
 /// Each of these is audited.
@@ -130,23 +138,31 @@ fn changes(api: &Arc<Api>) -> Routes {
         .routes(routes!(tenants::ban_tenant, tenants::unban_tenant))
         .routes(routes!(tenants::set_rule, tenants::forget_rule));
     let audited = |mut routes: Routes| {
-        let named = |(method, path, one): (_, &str, &mut Operation)| Some(((method, path.into()), one.operation_id.clone()?));
+        let named = |(method, path, one): (_, &str, &mut Operation)| {
+            Some(((method, path.into()), one.operation_id.clone()?))
+        };
         let actions: audit::Actions = Arc::new(operations(&mut routes).filter_map(named).collect());
         routes.layer(from_fn_with_state((api.clone(), actions), audit::record))
     };
     let finished = |routes| audited(routes).route_layer(from_fn_with_state(api.clone(), finish));
-    guarded(api, [
-        (Access::Staff, finished(own)),
-        (Access::TenantChange, finished(tenant_changes)),
-        (Access::Admin, finished(admin).merge(audited(logs::load_route()))),
-    ])
+    guarded(
+        api,
+        [
+            (Access::Staff, finished(own)),
+            (Access::TenantChange, finished(tenant_changes)),
+            (Access::Admin, finished(admin).merge(audited(logs::load_route()))),
+        ],
+    )
 }
 
 /// Also puts into the description who may call each.
 fn guarded<const N: usize>(api: &Arc<Api>, classes: [(Access, Routes); N]) -> Routes {
     classes.into_iter().fold(Routes::new(), |all, (access, mut routes)| {
         for (.., operation) in operations(&mut routes) {
-            operation.extensions.get_or_insert_default().insert("x-roles".into(), serde_json::json!(access.roles()));
+            operation
+                .extensions
+                .get_or_insert_default()
+                .insert("x-roles".into(), serde_json::json!(access.roles()));
         }
         all.merge(routes.route_layer(from_fn_with_state((api.clone(), access), access::guard)))
     })
@@ -156,14 +172,20 @@ fn operations(routes: &mut Routes) -> impl Iterator<Item = (Method, &str, &mut O
     routes.get_openapi_mut().paths.paths.iter_mut().flat_map(|(path, item)| {
         let all = [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
         let methods = [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
-        methods.into_iter().zip(all).filter_map(move |(method, one)| Some((method, path.as_str(), one.as_mut()?)))
+        methods
+            .into_iter()
+            .zip(all)
+            .filter_map(move |(method, one)| Some((method, path.as_str(), one.as_mut()?)))
     })
 }
 
 /// Runs a change in a task of its own, since a client that hangs up would cancel it halfway.
 async fn finish(State(api): State<Arc<Api>>, request: Request, next: Next) -> Result<Response, ApiError> {
     let slot = api.pending_changes.clone().try_acquire_owned();
-    let slot = slot.map_err(|_| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "too many changes are waiting; retry"))?;
+    let slot = slot
+        .map_err(|_| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "too many changes are waiting; retry"))?;
     let task = tokio::spawn(async move { (next.run(request).await, slot).0 });
-    task.await.map_err(|_| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed; see the gateway's log"))
+    task.await.map_err(|_| {
+        ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed; see the gateway's log")
+    })
 }

@@ -76,7 +76,12 @@ impl Row<'_> {
 }
 
 /// Sorts no more of them than it has to.
-fn page(mut rows: Vec<Row<'_>>, compare: impl Fn(&Row<'_>, &Row<'_>) -> Ordering, skip: usize, take: usize) -> Vec<Standing> {
+fn page(
+    mut rows: Vec<Row<'_>>,
+    compare: impl Fn(&Row<'_>, &Row<'_>) -> Ordering,
+    skip: usize,
+    take: usize,
+) -> Vec<Standing> {
     let end = skip.saturating_add(take);
     if end < rows.len() {
         rows.select_nth_unstable_by(end, &compare);
@@ -88,7 +93,8 @@ fn page(mut rows: Vec<Row<'_>>, compare: impl Fn(&Row<'_>, &Row<'_>) -> Ordering
 
 impl Api {
     fn with_rows<T>(&self, read: impl FnOnce(Vec<Row<'_>>) -> T) -> T {
-        let (directory, readings, now) = (self.gateway.directory(), self.load.readings.load_full(), SystemTime::now());
+        let (directory, readings, now) =
+            (self.gateway.directory(), self.load.readings.load_full(), SystemTime::now());
         let rows = directory.tenants.values().map(|tenant| Row {
             tenant,
             reading: readings.get(&tenant.id).unwrap_or(&UNSEEN),
@@ -111,7 +117,9 @@ pub async fn show_overview(State(api): Shared) -> Json<Overview> {
         let backend = BackendView {
             address: gateway.backend.connector.address.to_string(),
             // MariaDB greets as 5.5.5 first, for the sake of old replicas.
-            version: String::from_utf8_lossy(&gateway.backend.facts.load().greeting.version).trim_start_matches("5.5.5-").into(),
+            version: String::from_utf8_lossy(&gateway.backend.facts.load().greeting.version)
+                .trim_start_matches("5.5.5-")
+                .into(),
             up: gateway.backend.is_up(),
             cores: gateway.backend_cores(),
             load: rows.iter().map(|row| row.reading.load).fold(0.0, |sum, load| sum + load),
@@ -139,15 +147,23 @@ pub async fn show_overview(State(api): Shared) -> Json<Overview> {
 /// Lists a page of the tenants, with what each does now.
 #[utoipa::path(get, path = "/api/standings", params(StandingQuery),
     responses((status = OK, body = Standings), (status = "default", body = Failure)))]
-pub async fn list_standings(State(api): Shared, Checked(Query(query)): Checked<Query<StandingQuery>>) -> Answer<Standings> {
+pub async fn list_standings(
+    State(api): Shared,
+    Checked(Query(query)): Checked<Query<StandingQuery>>,
+) -> Answer<Standings> {
     let (limit, order) = (checked_limit(query.limit)? as usize, query.by.unwrap_or_default());
     let search = query.search.unwrap_or_default().trim().to_lowercase();
     let is_found = |Tenant { name, plan, databases, .. }: &Tenant| {
-        search.is_empty() || [name, plan].into_iter().chain(databases).any(|text| text.to_lowercase().contains(&search))
+        search.is_empty()
+            || [name, plan].into_iter().chain(databases).any(|text| text.to_lowercase().contains(&search))
     };
-    let compare = |a: &Row<'_>, b: &Row<'_>| if query.reverse == Some(true) { b.compare(a, order) } else { a.compare(b, order) };
+    let compare = |a: &Row<'_>, b: &Row<'_>| {
+        if query.reverse == Some(true) { b.compare(a, order) } else { a.compare(b, order) }
+    };
     Ok(Json(api.with_rows(|mut rows| {
-        rows.retain(|row| query.banned.is_none_or(|banned| banned == row.ban.is_some()) && is_found(row.tenant));
+        rows.retain(|row| {
+            query.banned.is_none_or(|banned| banned == row.ban.is_some()) && is_found(row.tenant)
+        });
         Standings { total: rows.len(), tenants: page(rows, compare, query.offset.unwrap_or(0), limit) }
     })))
 }

@@ -45,17 +45,27 @@ fn view(tenant: &Tenant, client: &Client, underway: &Underway, queued: bool) -> 
 /// Lists the statements of the MySQL port that run or wait.
 #[utoipa::path(get, path = "/api/running", params(RunningQuery),
     responses((status = OK, body = RunningStatements), (status = "default", body = Failure)))]
-pub async fn list_running(State(api): Shared, Checked(Query(query)): Checked<Query<RunningQuery>>) -> Answer<RunningStatements> {
+pub async fn list_running(
+    State(api): Shared,
+    Checked(Query(query)): Checked<Query<RunningQuery>>,
+) -> Answer<RunningStatements> {
     let (limit, mut found) = (checked_limit(query.limit)? as usize, Vec::new());
     for budget in api.budgets(query.tenant.as_deref()).await? {
         for client in budget.clients.lock().values().filter(|client| !client.is_idle()) {
             let underway = client.underway.lock().clone();
-            found.extend(underway.map(|underway| (is_queued(client, &underway), underway, client.clone(), budget.tenant())));
+            found.extend(
+                underway.map(|underway| {
+                    (is_queued(client, &underway), underway, client.clone(), budget.tenant())
+                }),
+            );
         }
     }
     found.sort_unstable_by_key(|(queued, underway, ..)| (*queued, underway.arrived));
     let running = found.partition_point(|(queued, ..)| !queued);
-    let statements = found.iter().take(limit).map(|(queued, underway, client, tenant)| view(tenant, client, underway, *queued));
+    let statements = found
+        .iter()
+        .take(limit)
+        .map(|(queued, underway, client, tenant)| view(tenant, client, underway, *queued));
     Ok(Json(RunningStatements { running, queued: found.len() - running, statements: statements.collect() }))
 }
 
@@ -72,7 +82,8 @@ pub async fn kill_statement(
 ) -> Answer<RunningStatement> {
     let budget = api.budget(&name).await?;
     let ended = || ApiError::new(StatusCode::NOT_FOUND, "there is no such statement; it may have ended");
-    let client = id.split('-').next().and_then(|number| budget.clients.lock().get(&number.parse().ok()?).cloned());
+    let client =
+        id.split('-').next().and_then(|number| budget.clients.lock().get(&number.parse().ok()?).cloned());
     let client = client.ok_or_else(ended)?;
     // While this is held, the client cannot go on to its next statement.
     let held = client.underway.lock();
@@ -97,7 +108,9 @@ pub async fn score_statement(
 ) -> Answer<ScoreView> {
     let (entry, budget) = (api.control.tenant(&name).await?, api.budget(&name).await?);
     let inspection = match request {
-        ScoreStatement { sql: Some(sql), database, fingerprint: None } => typed(&entry, &visitor, &sql, database)?,
+        ScoreStatement { sql: Some(sql), database, fingerprint: None } => {
+            typed(&entry, &visitor, &sql, database)?
+        }
         ScoreStatement { sql: None, database: None, fingerprint: Some(fingerprint) } => {
             let fingerprint = parse_fingerprint(&fingerprint)?;
             let tally = budget.statistics.tallies().into_iter().find(|(known, _)| *known == fingerprint);
@@ -108,7 +121,8 @@ pub async fn score_statement(
         }
         _ => return Err(invalid("send either `sql`, with a `database` if you like, or `fingerprint`")),
     };
-    let Score { verdict, word, code, fingerprint, plan } = Inspector::score(&api.gateway, &budget, inspection).await?;
+    let Score { verdict, word, code, fingerprint, plan } =
+        Inspector::score(&api.gateway, &budget, inspection).await?;
     Ok(Json(ScoreView {
         score: verdict.score,
         verdict: word.into(),
@@ -121,18 +135,34 @@ pub async fn score_statement(
     }))
 }
 
-fn typed(entry: &Entry, visitor: &Visitor, sql: &str, database: Option<String>) -> Result<Inspection, ApiError> {
+fn typed(
+    entry: &Entry,
+    visitor: &Visitor,
+    sql: &str,
+    database: Option<String>,
+) -> Result<Inspection, ApiError> {
     let Tenant { databases, limits, name, .. } = &*entry.tenant;
-    let is_known = |given: &String| databases.contains(given) || Schema::all(limits).iter().any(|own| *own.name == **given);
+    let is_known = |given: &String| {
+        databases.contains(given) || Schema::all(limits).iter().any(|own| *own.name == **given)
+    };
     if sql.trim().is_empty() {
         return Err(invalid("sql: is empty"));
     }
     if let Some(other) = database.as_ref().filter(|given| !is_known(given)) {
         return Err(invalid(format!("tenant `{name}` has no database `{other}`")));
     }
-    let usable = entry.logins.iter().filter(|login| login.suspended.is_none() && login.account.key().is_some());
-    let login = visitor.login().or(usable.min_by_key(|login| (login.read_only, Reverse(login.name == *name))));
-    let unusable = || ApiError::new(StatusCode::CONFLICT, format!("no client of tenant `{name}` has logged in since the start, so fairgate cannot ask for a plan as one"));
+    let usable =
+        entry.logins.iter().filter(|login| login.suspended.is_none() && login.account.key().is_some());
+    let login =
+        visitor.login().or(usable.min_by_key(|login| (login.read_only, Reverse(login.name == *name))));
+    let unusable = || {
+        ApiError::new(
+            StatusCode::CONFLICT,
+            format!(
+                "no client of tenant `{name}` has logged in since the start, so fairgate cannot ask for a plan as one"
+            ),
+        )
+    };
     Ok(Inspection {
         sql: sql.as_bytes().into(),
         syntax: None,

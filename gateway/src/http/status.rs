@@ -55,6 +55,18 @@ fn own_metrics(api: &Api) -> String {
         Gauge::with_opts(options("kv_disk_bytes", "What the key-value store takes on the disk."));
     register(&now, disk_bytes).set(store.disk_bytes() as f64);
 
+    let nearest =
+        options("nearest_limit_ratio", "The part of its nearest limit that a tenant uses, from a half up.");
+    let (nearest, readings) =
+        (register(&now, GaugeVec::new(nearest, &["tenant", "limit"])), api.load.readings.load());
+    for budget in api.gateway.all_budgets() {
+        let measure = readings.get(&budget.id).and_then(|reading| reading.nearest.as_ref());
+        if let Some(measure) = measure.filter(|measure| measure.part() >= 0.5) {
+            let gauge = nearest.with_label_values(&[&*budget.metrics.label, &measure.limit]);
+            gauge.set(gauge.get().max(measure.part()));
+        }
+    }
+
     let counter = |name, help| register(&now, CounterVec::new(options(name, help), &["account"]));
     let busy =
         counter("bypass_busy_seconds_total", "Work on connections that bypass the gateway, as sampled.");

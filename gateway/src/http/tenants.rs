@@ -2,14 +2,14 @@
 
 use std::time::SystemTime;
 
-use axum::{Extension, Json};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
+use axum::{Extension, Json};
 use secrecy::SecretString;
 
 use super::Api;
-use super::error::{ApiError, Body, Checked};
 use super::access::audit::Details;
+use super::error::{ApiError, Body, Checked};
 use super::request::*;
 use super::types::*;
 use crate::control::secret::random_text;
@@ -155,7 +155,12 @@ pub(super) fn given_or_generated(given: Option<Password>) -> (SecretString, Opti
 
 impl From<&Ban> for BanView {
     fn from(Ban { reason, since, until, automatic }: &Ban) -> Self {
-        Self { reason: reason.clone(), since: timestamp(*since), until: until.map(timestamp), automatic: *automatic }
+        Self {
+            reason: reason.clone(),
+            since: timestamp(*since),
+            until: until.map(timestamp),
+            automatic: *automatic,
+        }
     }
 }
 

@@ -99,8 +99,11 @@ pub fn statements(entries: &[Entry]) -> impl Iterator<Item = &Entry> + Clone {
 /// Encodes what `page` keeps of `entries`, in which each tenant's lie together.
 pub fn encode(page: Page, entries: &[Entry], depth: usize) -> io::Result<Vec<u8>> {
     let kept = if page == Page::LEADERS {
-        [heaviest(tenants(entries), &Order::ALL, LEADERS), heaviest(statements(entries), &Order::ALL, LEADERS)]
-            .concat()
+        [
+            heaviest(tenants(entries), &Order::ALL, LEADERS),
+            heaviest(statements(entries), &Order::ALL, LEADERS),
+        ]
+        .concat()
     } else {
         let of_tenant = |own| tenants(own).chain(heaviest(statements(own), &Order::ALL, depth));
         entries.chunk_by(|a, b| a.tenant == b.tenant).flat_map(of_tenant).collect()

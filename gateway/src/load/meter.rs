@@ -66,7 +66,8 @@ impl Meter {
         let entry = |statement, figures| Entry { tenant: tenant.store_id, statement, figures };
         let whole = (total != Figures::default()).then(|| entry(None, total));
         let statements = recent.statements.into_iter();
-        let statements = statements.map(|(fingerprint, (outline, figures))| entry(Some((fingerprint, outline)), figures));
+        let statements =
+            statements.map(|(fingerprint, (outline, figures))| entry(Some((fingerprint, outline)), figures));
         let entries = whole.into_iter().chain(statements).collect();
         self.tenant = Some(tenant);
         Sample { entries, ban: recent.ban, has_new_reading }
@@ -83,11 +84,16 @@ impl Meter {
             ..Figures::default()
         });
         let (limits, seconds, before) = (&budget.tenant().limits, length.as_secs_f64(), &self.reading);
-        let peak = Usage { time_sum_seconds: total.time_sum as f64 / 1e6, queued: total.queued as u32, ..usage.clone() };
+        let peak = Usage {
+            time_sum_seconds: total.time_sum as f64 / 1e6,
+            queued: total.queued as u32,
+            ..usage.clone()
+        };
         let mut uses = quota::uses(budget, &peak, budget.catalog.last_seen().as_deref());
         uses.extend(quota::rates(limits, total, seconds));
         let nearest = quota::binding(&uses, limits).max_by(|a, b| a.part().total_cmp(&b.part()));
-        let blended = |before: f64, sum: f64| Some((before + sum / seconds) / 2.0).filter(|rate| *rate >= 1e-4);
+        let blended =
+            |before: f64, sum: f64| Some((before + sum / seconds) / 2.0).filter(|rate| *rate >= 1e-4);
         Reading {
             load: blended(before.load, total.server as f64 / 1e6).unwrap_or(0.0),
             statements: blended(before.statements, total.calls as f64).unwrap_or(0.0),

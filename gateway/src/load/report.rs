@@ -63,11 +63,18 @@ impl Load {
         let totals = store.read(Page::TOTAL, stored, &range).await?;
         let rows = store.read(question.tenant.map_or(Page::LEADERS, Page::of), stored, &range).await?;
         drop(store);
-        Ok(tokio::task::spawn_blocking(move || (add_up(question, range, step, totals, rows), turn).0).await??)
+        Ok(tokio::task::spawn_blocking(move || (add_up(question, range, step, totals, rows), turn).0)
+            .await??)
     }
 }
 
-fn add_up(question: Question, range: Range<u64>, step: u64, totals: Vec<Row>, rows: Vec<Row>) -> std::io::Result<Report> {
+fn add_up(
+    question: Question,
+    range: Range<u64>,
+    step: u64,
+    totals: Vec<Row>,
+    rows: Vec<Row>,
+) -> std::io::Result<Report> {
     let place = |start: u64| ((start - range.start) / step) as usize;
     let mut points = vec![Figures::default(); place(range.end)];
     for (start, bytes) in totals {
@@ -88,7 +95,11 @@ fn add_up(question: Question, range: Range<u64>, step: u64, totals: Vec<Row>, ro
         for whole in frame::tenants(&entries) {
             work.entry(whole.tenant).or_default().push((place(start), whole.figures.server));
         }
-        sums.add(entries.into_iter().filter(|entry| question.fingerprint.is_none_or(|one| entry.fingerprint() == Some(one))));
+        sums.add(
+            entries
+                .into_iter()
+                .filter(|entry| question.fingerprint.is_none_or(|one| entry.fingerprint() == Some(one))),
+        );
     }
     let (entries, (order, count)) = (sums.into_entries(), question.statements);
     let leader = |whole: &Entry| {

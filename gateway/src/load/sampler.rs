@@ -45,7 +45,12 @@ pub(super) fn since_epoch() -> Duration {
 }
 
 impl Load {
-    pub fn start(store: Store, gateway: Arc<Gateway>, alarms: Arc<Alarms>, settings: &HistorySettings) -> Arc<Self> {
+    pub fn start(
+        store: Store,
+        gateway: Arc<Gateway>,
+        alarms: Arc<Alarms>,
+        settings: &HistorySettings,
+    ) -> Arc<Self> {
         let load = Arc::new(Self {
             gateway,
             alarms,
@@ -74,7 +79,9 @@ impl Load {
                 outcome = outcome.and(self.tidy().await);
             }
             match (std::mem::replace(&mut is_failing, outcome.is_err()), outcome) {
-                (false, Err(error)) => error!(%error, "cannot write the history of the load, which gets a gap"),
+                (false, Err(error)) => {
+                    error!(%error, "cannot write the history of the load, which gets a gap")
+                }
                 (true, Ok(())) => info!("the history of the load is written again"),
                 _ => {}
             }
@@ -107,7 +114,8 @@ impl Load {
             let sample = meter.sample(&self.gateway, &budget, length, *round);
             if let Some(whole) = frame::tenants(&sample.entries).next().map(|whole| &whole.figures) {
                 // The peaks of different tenants add up.
-                let (queued, connections) = (total.queued + whole.queued, total.connections + whole.connections);
+                let (queued, connections) =
+                    (total.queued + whole.queued, total.connections + whole.connections);
                 total.add(&Figures { queued, connections, ..whole.clone() });
             }
             if sample.has_new_reading {

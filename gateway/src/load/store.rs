@@ -176,6 +176,9 @@ mod tests {
             assert_eq!(calls(&mut store, Page::of(1), step, 1).await, kept);
         }
         let step = |from, to| step_for(&(NOW - from..NOW - to), NOW, 360);
-        assert_eq!([step(900, 0), step(HOUR, 0), step(9 * HOUR, 8 * HOUR), step(168 * HOUR, 0)], [5, 60, 60, HOUR]);
+        assert_eq!(
+            [step(900, 0), step(HOUR, 0), step(9 * HOUR, 8 * HOUR), step(168 * HOUR, 0)],
+            [5, 60, 60, HOUR]
+        );
     }
 }

@@ -64,13 +64,15 @@ pub async fn preview(
 ) -> anyhow::Result<Preview> {
     let (tenant, points) = (Some(budget.tenant().store_id), HOUR.as_secs() / STEP);
     let report = load.report(Question { tenant, points, ..Question::last(HOUR) }).await?;
-    let evidence = Evidence { budget, limits, report, tallies: budget.statistics.tallies(), now: Instant::now() };
+    let evidence =
+        Evidence { budget, limits, report, tallies: budget.statistics.tallies(), now: Instant::now() };
     let (before, after) = (current.to_map(), limits.to_map());
     let begins = |key| acts(limits.mode_of(key)) && limits.mode_of(key) != current.mode_of(key);
     let keys = Limits::KEYS.iter().map(|(key, _)| *key).filter(|key| !key.ends_with("_mode"));
     let keys: Vec<_> = keys.filter(|key| before[*key] != after[*key] || begins(key)).collect();
     let is_tried = |key: &&str| statements::LIMITS.contains(key) && acts(limits.prejudge_mode);
-    let plans = if keys.iter().any(is_tried) { evidence.try_plans(gateway).await } else { Default::default() };
+    let plans =
+        if keys.iter().any(is_tried) { evidence.try_plans(gateway).await } else { Default::default() };
     let catalog = gateway.catalogs.fresh(budget).await;
     let uses = quota::uses(budget, &gateway.usage_of(budget), Some(&catalog));
 
@@ -84,7 +86,10 @@ pub async fn preview(
             _ if runs::SLOW_QUOTA.contains(&key) && std::mem::replace(&mut has_slow_quota, true) => continue,
             _ if runs::SLOW_QUOTA.contains(&key) => evidence.bans(),
             _ => evidence.by_steps(key).or_else(|| steps::by_size(key, &uses, limits)).unwrap_or_else(|| {
-                Finding::new(Outcome::Unknown, "What fairgate keeps of the past does not tell what this would do.")
+                Finding::new(
+                    Outcome::Unknown,
+                    "What fairgate keeps of the past does not tell what this would do.",
+                )
             }),
         };
         effects.push(evidence.effect(key, finding));
@@ -102,8 +107,17 @@ impl Evidence<'_> {
         statements.sort_by_key(|(_, calls)| std::cmp::Reverse(*calls));
         let affected = statements.into_iter().filter_map(|(fingerprint, calls)| {
             let (_, tally) = self.tallies.iter().find(|(known, _)| *known == fingerprint)?;
-            Some(Affected { fingerprint: format!("{fingerprint:016x}"), statement: tally.outline.to_string(), calls })
+            Some(Affected {
+                fingerprint: format!("{fingerprint:016x}"),
+                statement: tally.outline.to_string(),
+                calls,
+            })
         });
-        Effect { limit: limit.into(), outcome, summary, statements: affected.take(SHOWN_STATEMENTS).collect() }
+        Effect {
+            limit: limit.into(),
+            outcome,
+            summary,
+            statements: affected.take(SHOWN_STATEMENTS).collect(),
+        }
     }
 }

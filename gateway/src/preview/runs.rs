@@ -16,7 +16,10 @@ pub const SLOW_QUOTA: [&str; 5] =
 impl Evidence<'_> {
     /// The runs that worked for longer than `time`, and whether these are all.
     fn longer_than(&self, time: Duration) -> (Vec<Charge>, bool) {
-        let (long, now) = (self.budget.statistics.long_runs(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+        let (long, now) = (
+            self.budget.statistics.long_runs(),
+            SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default(),
+        );
         let runs = long.runs.iter().filter(|run| run.work > time && run.ended.elapsed() < HOUR);
         let charges = runs.map(|run| Charge {
             ended: now.saturating_sub(run.ended.elapsed()),
@@ -37,17 +40,26 @@ impl Evidence<'_> {
 
     pub(super) fn bans(&self) -> Finding {
         let (runs, are_all) = self.longer_than(self.limits.slow_threshold);
-        let starts: Vec<_> = bans::starts(runs.clone(), self.limits).map(|(last, _)| last.ended.as_secs()).collect();
+        let starts: Vec<_> =
+            bans::starts(runs.clone(), self.limits).map(|(last, _)| last.ended.as_secs()).collect();
         let length = self.limits.ban_duration.as_secs();
         let is_during = |time: u64| starts.iter().any(|start| (*start..start + length).contains(&time));
         let steps = (self.report.start..).step_by(self.report.step as usize).zip(&self.report.points);
         let calls = steps.filter(|(time, _)| is_during(*time)).map(|(_, figures)| figures.calls).sum();
         let (times, slow) = (counted(starts.len() as u64, "time"), counted(runs.len() as u64, "slow call"));
         let finding = if self.limits.slow_quota_mode == Mode::Throttle {
-            Finding::new(Outcome::Delayed, format!("With {slow}, the tenant would have been throttled {times}."))
+            Finding::new(
+                Outcome::Delayed,
+                format!("With {slow}, the tenant would have been throttled {times}."),
+            )
         } else {
             let refused = counted(calls, "statement");
-            Finding::new(Outcome::Banned, format!("With {slow}, the tenant would have been banned {times}, and about {refused} refused."))
+            Finding::new(
+                Outcome::Banned,
+                format!(
+                    "With {slow}, the tenant would have been banned {times}, and about {refused} refused."
+                ),
+            )
         };
         conclusion(&runs, !starts.is_empty(), are_all, finding)
     }

@@ -49,7 +49,8 @@ impl Plans {
     pub(super) fn finding(&self, limit: &str, limits: &Limits) -> Finding {
         let broken = self.broken.iter().filter(|(broken, ..)| broken == limit);
         let statements: Vec<_> = broken.map(|(_, fingerprint, calls)| (*fingerprint, *calls)).collect();
-        let untried = (self.untried > 0).then(|| format!("The server gave no plan for {}.", counted(self.untried, "statement")));
+        let untried = (self.untried > 0)
+            .then(|| format!("The server gave no plan for {}.", counted(self.untried, "statement")));
         if statements.is_empty() {
             return untried.map_or_else(Finding::harmless, |untried| Finding::new(Outcome::Unknown, untried));
         }

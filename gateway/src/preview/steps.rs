@@ -13,15 +13,25 @@ use crate::load::Figures;
 impl Evidence<'_> {
     pub(super) fn by_steps(&self, key: &'static str) -> Option<Finding> {
         let limits = self.limits;
-        let count = |allowed: u32, outcome, what, of: fn(&Figures) -> u64| self.peak(key, allowed.into(), outcome, what, of);
+        let count = |allowed: u32, outcome, what, of: fn(&Figures) -> u64| {
+            self.peak(key, allowed.into(), outcome, what, of)
+        };
         Some(match key {
-            "statements_per_second" => {
-                self.rate(limits.statements_per_second.into(), |step| step.calls + step.commands, |excess| counted(excess, "statement"))
-            }
-            "logins_per_second" => self.rate(limits.logins_per_second.into(), |step| step.logins, |excess| counted(excess, "login")),
-            "log_bytes_per_second" => {
-                self.rate(limits.log_bytes_per_second.as_u64(), |step| step.log_bytes, |excess| format!("{} of logs", ByteSize(excess)))
-            }
+            "statements_per_second" => self.rate(
+                limits.statements_per_second.into(),
+                |step| step.calls + step.commands,
+                |excess| counted(excess, "statement"),
+            ),
+            "logins_per_second" => self.rate(
+                limits.logins_per_second.into(),
+                |step| step.logins,
+                |excess| counted(excess, "login"),
+            ),
+            "log_bytes_per_second" => self.rate(
+                limits.log_bytes_per_second.as_u64(),
+                |step| step.log_bytes,
+                |excess| format!("{} of logs", ByteSize(excess)),
+            ),
             "time_sum" => {
                 let what = "statements would have queued, and been refused after max_wait";
                 // A tenant's only statement is always admitted.
@@ -29,10 +39,17 @@ impl Evidence<'_> {
                     Duration::from_micros(if step.running + step.queued > 1 { step.time_sum } else { 0 })
                 })
             }
-            "max_queued" => count(limits.max_queued, Outcome::Refused, "statements would have been refused", |step| step.queued),
-            "max_client_connections" => {
-                count(limits.max_client_connections, Outcome::Refused, "logins would have been refused", |step| step.connections)
+            "max_queued" => {
+                count(limits.max_queued, Outcome::Refused, "statements would have been refused", |step| {
+                    step.queued
+                })
             }
+            "max_client_connections" => count(
+                limits.max_client_connections,
+                Outcome::Refused,
+                "logins would have been refused",
+                |step| step.connections,
+            ),
             "max_backend_connections" => {
                 let what = "statements would have waited for a connection";
                 count(limits.max_backend_connections, Outcome::Delayed, what, |step| step.backend_connections)
@@ -50,18 +67,35 @@ impl Evidence<'_> {
             saved = room.saturating_sub(wanted).min(allowed);
         }
         match excess {
-            0 => Finding::new(Outcome::None, format!("No {} seconds averaged more. A shorter burst may have.", self.report.step)),
-            _ => Finding::new(Outcome::Refused, format!("At least {} would have been refused.", spelt(excess))),
+            0 => Finding::new(
+                Outcome::None,
+                format!("No {} seconds averaged more. A shorter burst may have.", self.report.step),
+            ),
+            _ => {
+                Finding::new(Outcome::Refused, format!("At least {} would have been refused.", spelt(excess)))
+            }
         }
     }
 
-    fn peak<Q: Quantity + Copy + Ord>(&self, key: &'static str, allowed: Q, outcome: Outcome, what: &str, of: impl Fn(&Figures) -> Q) -> Finding {
+    fn peak<Q: Quantity + Copy + Ord>(
+        &self,
+        key: &'static str,
+        allowed: Q,
+        outcome: Outcome,
+        what: &str,
+        of: impl Fn(&Figures) -> Q,
+    ) -> Finding {
         let over: Vec<_> = self.report.points.iter().filter(|step| of(step) > allowed).collect();
         let Some(most) = over.iter().map(|step| of(step)).max() else { return Finding::harmless() };
         let [_, most] = Measure::new(key, allowed, most).spelt();
         let time = humantime::format_duration(Duration::from_secs(over.len() as u64 * self.report.step));
         let calls = counted(over.iter().map(|step| step.calls).sum(), "statement");
-        Finding::new(outcome, format!("The tenant reached {most}, and was above this limit for up to {time}, in which it sent {calls}. Then {what}."))
+        Finding::new(
+            outcome,
+            format!(
+                "The tenant reached {most}, and was above this limit for up to {time}, in which it sent {calls}. Then {what}."
+            ),
+        )
     }
 }
 
@@ -78,7 +112,13 @@ pub(super) fn by_size(key: &str, uses: &[Measure], limits: &Limits) -> Option<Fi
     let measure = Measure { allowed, ..uses.iter().find(|one| one.limit == key)?.clone() };
     let [_, used] = measure.spelt();
     Some(match measure.measured >= allowed {
-        true => Finding::new(Outcome::Refused, format!("The tenant has {used} already, so writes that add to it would be refused.")),
-        false => Finding::new(Outcome::None, format!("The tenant has {used}, which is {:.0}% of this.", measure.part() * 100.0)),
+        true => Finding::new(
+            Outcome::Refused,
+            format!("The tenant has {used} already, so writes that add to it would be refused."),
+        ),
+        false => Finding::new(
+            Outcome::None,
+            format!("The tenant has {used}, which is {:.0}% of this.", measure.part() * 100.0),
+        ),
     })
 }

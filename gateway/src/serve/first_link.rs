@@ -22,6 +22,9 @@ pub async fn make(control: &Control, is_demo: bool) -> anyhow::Result<Option<Log
 pub fn print(link: Option<LoginLink>, endpoints: &Endpoints) {
     if let Some(link) = link {
         let url = link.url(&endpoints.http);
-        _ = writeln!(std::io::stdout(), "The console, as `{NAME}`. The link works once; `fairgate people link {NAME}` makes another.\n{url}\n");
+        _ = writeln!(
+            std::io::stdout(),
+            "The console, as `{NAME}`. The link works once; `fairgate people link {NAME}` makes another.\n{url}\n"
+        );
     }
 }

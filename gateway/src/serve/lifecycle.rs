@@ -25,13 +25,13 @@ use super::takeover::{Estate, Predecessor, Successor};
 use super::{DataDirectory, ServeOptions, certificate, first_link};
 use crate::alarms::{self, Alarms};
 use crate::bypass::Bypass;
-use crate::demo::{Demo, Traffic};
-use crate::http::types::DemoTraffic;
-use crate::load::{self, Load};
 use crate::control::server::{Lack, Server};
 use crate::control::{Control, Registry};
+use crate::demo::{Demo, Traffic};
 use crate::gateway::Gateway;
 use crate::history::{self, History};
+use crate::http::types::DemoTraffic;
+use crate::load::{self, Load};
 use crate::tenant::Account;
 use crate::{http, statistics};
 
@@ -237,17 +237,23 @@ impl Process {
             bypass: Bypass::start(gateway.clone(), admin_user, server.own_threads.clone()),
             alarms,
         };
-        let traffic = demo.as_ref().map(|demo| Traffic::new(demo, control.clone(), server, gateway.clone(), mysql));
+        let traffic =
+            demo.as_ref().map(|demo| Traffic::new(demo, control.clone(), server, gateway.clone(), mysql));
         if let Some(traffic) = traffic.as_ref().filter(|_| self.options.traffic) {
-            traffic.set(DemoTraffic { gentle: true, noisy: false }).await.context("cannot start the demo's traffic")?;
+            traffic
+                .set(DemoTraffic { gentle: true, noisy: false })
+                .await
+                .context("cannot start the demo's traffic")?;
         }
         let link = first_link::make(&control, demo.is_some()).await?;
         tokio::spawn(statistics::keep_ageing(gateway.clone()));
         tokio::spawn(control.clone().keep_expiring());
         tokio::spawn(control.clone().keep_erasing_kv());
-        let router = http::router(http::Api::new(control.clone(), gateway.clone(), records.clone(), traffic, tokens));
+        let router =
+            http::router(http::Api::new(control.clone(), gateway.clone(), records.clone(), traffic, tokens));
         let (stop_http, http_tls) = (watch::Sender::new(()), ArcSwap::new(tls.http).into());
-        let planes = Planes { gateway, control, records, http_tls, bans, listeners, router, stop_http, predecessor };
+        let planes =
+            Planes { gateway, control, records, http_tls, bans, listeners, router, stop_http, predecessor };
         planes.serve_http()?;
         let endpoints = data.write_endpoints(mysql, http, redis, memcached)?;
         let [redis, memcached] = [redis, memcached].map(|address| address.map(tracing::field::display));
@@ -259,10 +265,17 @@ impl Process {
         Ok(planes)
     }
 
-    async fn reload(&mut self, gateway: &Gateway, control: &Control, records: &http::Records, http_tls: &ArcSwap<rustls::ServerConfig>) {
+    async fn reload(
+        &mut self,
+        gateway: &Gateway,
+        control: &Control,
+        records: &http::Records,
+        http_tls: &ArcSwap<rustls::ServerConfig>,
+    ) {
         let loaded = async {
             let config = self.options.load_config(&self.data)?;
-            let (tls, alarms) = (certificate::load(&self.data, &config)?, alarms::Setup::new(&config.alarms)?);
+            let (tls, alarms) =
+                (certificate::load(&self.data, &config)?, alarms::Setup::new(&config.alarms)?);
             control.set_plans(config.plans.clone()).await?;
             gateway.tls.store(tls.mysql);
             http_tls.store(tls.http);

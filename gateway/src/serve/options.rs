@@ -45,7 +45,15 @@ impl ServeOptions {
             config.backend.url = Some(url.parse().context("--backend or FAIRGATE_BACKEND")?);
         }
         let Config { mysql, backend, http, alarms, .. } = &mut config;
-        let paths = [&mut mysql.socket, &mut mysql.tls_certificate, &mut mysql.tls_key, &mut backend.tls_ca, &mut http.tls_certificate, &mut http.tls_key, &mut alarms.webhook_ca];
+        let paths = [
+            &mut mysql.socket,
+            &mut mysql.tls_certificate,
+            &mut mysql.tls_key,
+            &mut backend.tls_ca,
+            &mut http.tls_certificate,
+            &mut http.tls_key,
+            &mut alarms.webhook_ca,
+        ];
         for path in paths.into_iter().flatten() {
             *path = data.path().join(&path);
         }

@@ -32,7 +32,12 @@ impl Planes {
     pub fn serve_http(&self) -> anyhow::Result<()> {
         // A failed handover may not have got as far as pausing it.
         self.stop_http.send_replace(());
-        tokio::spawn(http::serve(self.listeners.http()?, self.router.clone(), self.http_tls.clone(), self.stop_http.subscribe()));
+        tokio::spawn(http::serve(
+            self.listeners.http()?,
+            self.router.clone(),
+            self.http_tls.clone(),
+            self.stop_http.subscribe(),
+        ));
         Ok(())
     }
 
@@ -68,7 +73,11 @@ impl Planes {
             None => storing_bans(&control, &mut bans, drained).await,
         }
         records.history.write().await;
-        _ = records.load.write().await.inspect_err(|error| tracing::error!(%error, "cannot write the last of the load"));
+        _ = records
+            .load
+            .write()
+            .await
+            .inspect_err(|error| tracing::error!(%error, "cannot write the last of the load"));
         tokio::join!(gateway.kv.close(), gateway.logs.close());
     }
 }

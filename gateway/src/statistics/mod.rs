@@ -7,7 +7,7 @@ mod report;
 mod table;
 mod tally;
 
-pub use hour::{Example, HOUR, LongRun, LongRuns, MAX_EXAMPLE_BYTES};
+pub use hour::{Example, HOUR, MAX_EXAMPLE_BYTES};
 pub use report::{Order, Ranked, keep_ageing, top};
 pub use table::CAPACITY;
 pub use tally::{Run, Statistics, Tally};

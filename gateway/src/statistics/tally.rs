@@ -181,7 +181,9 @@ impl Statistics {
             Kind::Banned => figures.bans += 1,
             Kind::LongWait => {}
         }
-        let Some(tally) = shape.map(|shape| books.tally(shape, INCIDENT_WEIGHT, Instant::now())) else { return };
+        let Some(tally) = shape.map(|shape| books.tally(shape, INCIDENT_WEIGHT, Instant::now())) else {
+            return;
+        };
         match kind {
             Kind::Refused => tally.refused += 1,
             Kind::Observed => tally.observed += 1,

@@ -55,6 +55,11 @@ impl Cache {
         })
     }
 
+    /// For a write that depends on the entry, which is neither a hit nor a miss.
+    pub fn peek(&self, key: &[u8], now: u64) -> Option<Entry> {
+        self.with(now, |state| state.shelf.find(key, now))
+    }
+
     /// Gives the entry a new expiry, and returns it.
     pub fn touch(&self, key: &[u8], expires: Option<u64>, now: u64) -> Option<Entry> {
         self.with(now, |state| {

@@ -12,10 +12,16 @@ use crate::{Finished, Gateway, Login, PATIENCE, run};
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,
+    pub headers: ureq::http::HeaderMap,
     pub body: String,
 }
 
 impl Reply {
+    /// Empty if there is none.
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_else(|error| panic!("{error} in {self:?}"))
@@ -77,7 +83,13 @@ impl Gateway {
     }
 
     #[track_caller]
-    fn request(&self, method: &str, path: &str, headers: Vec<(&str, &str)>, body: Option<Vec<u8>>) -> Reply {
+    pub fn request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: Vec<(&str, &str)>,
+        body: Option<Vec<u8>>,
+    ) -> Reply {
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
         let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
         let request =
@@ -89,7 +101,11 @@ impl Gateway {
         };
         let mut response = response.expect("a valid request").expect("an HTTP response");
         let body = response.body_mut().read_to_vec().expect("a body");
-        Reply { status: response.status().as_u16(), body: String::from_utf8_lossy(&body).into_owned() }
+        Reply {
+            status: response.status().as_u16(),
+            headers: response.headers().clone(),
+            body: String::from_utf8_lossy(&body).into_owned(),
+        }
     }
 
     /// The login of a tenant that has the harness's usual password: see [`Login::of`].

@@ -5,6 +5,7 @@ mod answers;
 mod batches;
 mod clients;
 mod compat;
+mod console;
 mod differential;
 mod harness;
 mod kv;

@@ -140,6 +140,7 @@ fn the_demos_commands_do_what_they_say() {
     assert!(next().success().contains("/checkout"));
     assert_eq!(next().success(), "1\n");
     assert!(next().success().contains("STAT curr_items 0"));
+    assert!(next().success().contains("demo-noisy is at work"));
     assert!(next().success().contains("Created tenant shop"));
 }
 

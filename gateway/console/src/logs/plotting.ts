@@ -28,13 +28,11 @@ export function timeSeries(result: Result) {
   if (points.size === 0) return undefined;
   const times = [...moments].sort((a, b) => a - b);
   const gaps = times.slice(1).map((time, at) => time - times[at]!);
-  const series: Series[] = [...points]
-    .slice(0, PALETTE.length)
-    .map(([label, values], index) => ({
-      label,
-      color: PALETTE[index]!,
-      values: times.map((time) => values.get(time) ?? null),
-    }));
+  const series: Series[] = [...points].slice(0, PALETTE.length).map(([label, values], index) => ({
+    label,
+    color: PALETTE[index]!,
+    values: times.map((time) => values.get(time) ?? null),
+  }));
   return { times, step: gaps.length > 0 ? Math.min(...gaps) : 60, series, omitted: points.size - series.length };
 }
 

@@ -46,7 +46,8 @@ impl Details {
 
 impl Visitor {
     pub(super) fn entry(&self, remote: &Remote, headers: &HeaderMap, action: &str) -> AuditEntry {
-        let unix_user = headers.get(UNIX_USER).and_then(|user| user.to_str().ok()).filter(|user| user.len() <= 64);
+        let unix_user =
+            headers.get(UNIX_USER).and_then(|user| user.to_str().ok()).filter(|user| user.len() <= 64);
         AuditEntry {
             time: SystemTime::now(),
             who: self.name.clone(),
@@ -71,13 +72,15 @@ pub async fn record(
 ) -> Response {
     let ((mut parts, body), details, route) = (request.into_parts(), Details::default(), route.as_str());
     let action = actions.get(&(parts.method.clone(), route.into())).map_or(route, String::as_str);
-    let (mut entry, parameters) = (visitor.entry(&remote, &parts.headers, action), parameters(&mut parts).await);
+    let (mut entry, parameters) =
+        (visitor.entry(&remote, &parts.headers, action), parameters(&mut parts).await);
     parts.extensions.insert(details.clone());
     let response = next.run(Request::from_parts(parts, body)).await;
     if response.status().is_success() {
         let in_path = route.starts_with("/api/tenants/").then_some("name");
         for (key, value) in parameters {
-            if entry.tenant.as_ref().is_none_or(|known| *known == value) && key == in_path.unwrap_or("tenant") {
+            if entry.tenant.as_ref().is_none_or(|known| *known == value) && key == in_path.unwrap_or("tenant")
+            {
                 entry.tenant = Some(value);
             } else if route.contains(&format!("{{{key}}}")) || !details.0.lock().contains_key(&key) {
                 details.add(&key, value.into());
@@ -96,12 +99,18 @@ pub async fn record(
 /// Lists the changes made from the console, the API and the command line, and the logins to the console.
 #[utoipa::path(get, path = "/api/audit", params(AuditQuery),
     responses((status = OK, body = AuditTrail), (status = "default", body = Failure)))]
-pub async fn list_audit_trail(State(api): Shared, Checked(Query(query)): Checked<Query<AuditQuery>>) -> Answer<AuditTrail> {
+pub async fn list_audit_trail(
+    State(api): Shared,
+    Checked(Query(query)): Checked<Query<AuditQuery>>,
+) -> Answer<AuditTrail> {
     let (limit, AuditQuery { tenant, who, before, .. }) = (checked_limit(query.limit)?, query);
     let found = api.control.audit_trail(AuditFilter { tenant, who, before, limit: limit + 1 }).await?;
     let view = |(id, AuditEntry { time, who, role, via, unix_user, address, action, tenant, details })| {
         let (time, address) = (timestamp(time), address.to_string());
         AuditView { id, time, who, role, via, unix_user, address, action, tenant, details }
     };
-    Ok(Json(AuditTrail { more: found.len() > limit as usize, entries: found.into_iter().take(limit as usize).map(view).collect() }))
+    Ok(Json(AuditTrail {
+        more: found.len() > limit as usize,
+        entries: found.into_iter().take(limit as usize).map(view).collect(),
+    }))
 }

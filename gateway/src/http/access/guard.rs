@@ -3,12 +3,12 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::{FromRequestParts, RawPathParams, Request, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
-use axum::Extension;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 
 use super::{Remote, Visitor};
@@ -17,7 +17,8 @@ use crate::http::error::ApiError;
 use crate::http::types::Role::{self, Admin, Monitor, Tenant, Viewer};
 use crate::tenant::TenantId;
 
-const TENANT_REQUESTS: Quota = Quota::per_second(NonZeroU32::new(30).unwrap()).allow_burst(NonZeroU32::new(300).unwrap());
+const TENANT_REQUESTS: Quota =
+    Quota::per_second(NonZeroU32::new(30).unwrap()).allow_burst(NonZeroU32::new(300).unwrap());
 /// A request that writes to the control database counts as so many.
 pub(super) const WRITE_COST: NonZeroU32 = NonZeroU32::new(10).unwrap();
 
@@ -60,7 +61,10 @@ impl Api {
     pub(super) fn charge(&self, tenant: TenantId, cost: NonZeroU32) -> Result<(), ApiError> {
         match self.tenant_rates.check_key_n(&tenant, cost) {
             Ok(Ok(())) => Ok(()),
-            _ => Err(ApiError::new(StatusCode::TOO_MANY_REQUESTS, "this tenant sends too many requests; retry shortly")),
+            _ => Err(ApiError::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                "this tenant sends too many requests; retry shortly",
+            )),
         }
     }
 }
@@ -77,7 +81,8 @@ pub(super) async fn parameters(parts: &mut Parts) -> Vec<(String, String)> {
 /// at their query.
 async fn names_only(parts: &mut Parts, own: &str) -> bool {
     let key = if parts.uri.path().starts_with("/api/tenants/") { "name" } else { "tenant" };
-    let named = parameters(parts).await.into_iter().filter(|(given, _)| given == key).map(|(_, name)| name == own);
+    let named =
+        parameters(parts).await.into_iter().filter(|(given, _)| given == key).map(|(_, name)| name == own);
     named.reduce(|all, this| all && this).unwrap_or(false)
 }
 

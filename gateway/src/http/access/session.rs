@@ -19,10 +19,14 @@ type WithCookie<T> = Result<([(HeaderName, String); 1], T), ApiError>;
 
 /// With no `secret`, it removes the cookie.
 fn cookie(remote: &Remote, secret: Option<&Secret>) -> [(HeaderName, String); 1] {
-    let life = secret.and_then(|secret| secret.expires.duration_since(SystemTime::now()).ok()).unwrap_or_default();
+    let life =
+        secret.and_then(|secret| secret.expires.duration_since(SystemTime::now()).ok()).unwrap_or_default();
     let (name, value) = (remote.cookie_name(), secret.map_or("", |secret| &secret.text));
     let secure = if remote.is_encrypted { "; Secure" } else { "" };
-    [(header::SET_COOKIE, format!("{name}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}", life.as_secs()))]
+    [(
+        header::SET_COOKIE,
+        format!("{name}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}", life.as_secs()),
+    )]
 }
 
 fn denial(message: &str) -> ApiError {
@@ -44,7 +48,9 @@ pub async fn log_in(
     }
     let secret = match request {
         LogIn { link: Some(Password(link)), name: None, password: None } => {
-            let spent = || denial("this link has been used or has expired; `fairgate people link NAME` makes another");
+            let spent = || {
+                denial("this link has been used or has expired; `fairgate people link NAME` makes another")
+            };
             api.control.use_link(link.expose_secret()).await?.ok_or_else(spent)?
         }
         LogIn { link: None, name: Some(name), password: Some(Password(password)) } => {
@@ -56,7 +62,8 @@ pub async fn log_in(
         }
         _ => return Err(invalid("send either `name` and `password`, or `link`")),
     };
-    let identity = api.control.identify(&secret.text).await?.ok_or_else(|| denial("the login has just been removed"))?;
+    let identity =
+        api.control.identify(&secret.text).await?.ok_or_else(|| denial("the login has just been removed"))?;
     let visitor = Visitor::of_identity(&api, identity, &remote)?;
     api.control.audit(visitor.entry(&remote, &headers, "log_in")).await;
     Ok((cookie(&remote, Some(&secret)), Json(api.session_view(&visitor))))
@@ -100,18 +107,29 @@ pub async fn change_own_password(
     let person = api.control.change_person(&person.name, None, Some(password.0)).await?;
     let identity = Identity::Person { person, came_by_link: false };
     let secret = api.control.open_session(&identity).await?;
-    Ok((cookie(&remote, Some(&secret)), Json(api.session_view(&Visitor::of_identity(&api, identity, &remote)?))))
+    Ok((
+        cookie(&remote, Some(&secret)),
+        Json(api.session_view(&Visitor::of_identity(&api, identity, &remote)?)),
+    ))
 }
 
 impl Api {
     /// A person and a tenant's login may have the same name, and then the password decides.
-    async fn authenticate(&self, remote: &Remote, name: &str, password: &SecretString) -> Result<Identity, ApiError> {
+    async fn authenticate(
+        &self,
+        remote: &Remote,
+        name: &str,
+        password: &SecretString,
+    ) -> Result<Identity, ApiError> {
         if let Ok(person) = self.control.person(name).await
             && self.accepts(remote, &person, password).await?
         {
             return Ok(Identity::Person { person, came_by_link: false });
         }
-        let login = self.gateway.authenticate(&remote.client(), name.as_bytes(), password.expose_secret().as_bytes()).await;
+        let login = self
+            .gateway
+            .authenticate(&remote.client(), name.as_bytes(), password.expose_secret().as_bytes())
+            .await;
         login.map(Identity::Login).map_err(|refusal| {
             self.gateway.metrics.count_login_failure(refusal.code);
             // A challenge for a name and password would make the browser ask for them itself.
@@ -120,9 +138,15 @@ impl Api {
     }
 
     /// Guesses are slowed as those of tenants' passwords are.
-    async fn accepts(&self, remote: &Remote, person: &Person, password: &SecretString) -> Result<bool, ApiError> {
+    async fn accepts(
+        &self,
+        remote: &Remote,
+        person: &Person,
+        password: &SecretString,
+    ) -> Result<bool, ApiError> {
         // No login has such a name.
-        let (throttle, client, name) = (&self.gateway.logins.throttle, remote.client(), format!("\0{}", person.name));
+        let (throttle, client, name) =
+            (&self.gateway.logins.throttle, remote.client(), format!("\0{}", person.name));
         let is_held = throttle.hold_stranger(&client, name.as_bytes()).await?;
         let is_right = person.accepts(password).await;
         if is_right {

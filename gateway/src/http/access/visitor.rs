@@ -65,7 +65,9 @@ impl Remote {
     /// A tenant's limits on where its logins come from, and how.
     pub fn check_tenant(&self, tenant: &Tenant) -> Result<(), ApiError> {
         if tenant.limits.require_tls && !self.has_tls && !self.is_local() {
-            return Err(error::TLS_REQUIRED.with("This tenant takes only secure connections. Use https://.").into());
+            return Err(error::TLS_REQUIRED
+                .with("This tenant takes only secure connections. Use https://.")
+                .into());
         }
         Ok(())
     }
@@ -73,7 +75,10 @@ impl Remote {
 
 pub fn require_console_header(headers: &HeaderMap) -> Result<(), ApiError> {
     let message = "a request that relies on a cookie must have the header `X-Fairgate-Console: 1`";
-    headers.contains_key(CONSOLE_HEADER).then_some(()).ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, message))
+    headers
+        .contains_key(CONSOLE_HEADER)
+        .then_some(())
+        .ok_or_else(|| ApiError::new(StatusCode::FORBIDDEN, message))
 }
 
 fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
@@ -82,9 +87,16 @@ fn credentials<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a str> {
 }
 
 /// `None` if the request has no name and password.
-pub async fn basic_login(api: &Api, headers: &HeaderMap, remote: &Remote) -> Result<Option<Arc<Login>>, ApiError> {
-    let pair = credentials(headers, "basic").and_then(|pair| base64::engine::general_purpose::STANDARD.decode(pair).ok());
-    let Some((colon, pair)) = pair.and_then(|pair| Some((memchr::memchr(b':', &pair)?, pair))) else { return Ok(None) };
+pub async fn basic_login(
+    api: &Api,
+    headers: &HeaderMap,
+    remote: &Remote,
+) -> Result<Option<Arc<Login>>, ApiError> {
+    let pair = credentials(headers, "basic")
+        .and_then(|pair| base64::engine::general_purpose::STANDARD.decode(pair).ok());
+    let Some((colon, pair)) = pair.and_then(|pair| Some((memchr::memchr(b':', &pair)?, pair))) else {
+        return Ok(None);
+    };
     let login = api.gateway.authenticate(&remote.client(), &pair[..colon], &pair[colon + 1..]).await;
     Ok(Some(login.inspect_err(|refusal| api.gateway.metrics.count_login_failure(refusal.code))?))
 }
@@ -100,7 +112,8 @@ fn unknown() -> ApiError {
 impl Visitor {
     pub async fn of_request(api: &Api, parts: &Parts, remote: &Remote) -> Result<Self, ApiError> {
         let headers = &parts.headers;
-        let is_cli = headers.get(header::USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"fairgate/"));
+        let is_cli =
+            headers.get(header::USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"fairgate/"));
         let via = if is_cli { Via::Cli } else { Via::Api };
         if let Some(token) = credentials(headers, "bearer") {
             let (name, role) = api.tokens.find(token).ok_or_else(unknown)?;
@@ -126,7 +139,10 @@ impl Visitor {
             }
             Identity::Login(login) => {
                 // A cookie is good only where its login is.
-                let here = api.gateway.find_login(&login.name, remote.client().origin).filter(|here| here.id == login.id);
+                let here = api
+                    .gateway
+                    .find_login(&login.name, remote.client().origin)
+                    .filter(|here| here.id == login.id);
                 let tenant = here.and_then(|_| api.gateway.directory().tenants.get(&login.tenant).cloned());
                 let tenant = tenant.ok_or_else(unknown)?;
                 remote.check_tenant(&tenant)?;

@@ -20,9 +20,9 @@ use crate::error::{self, Refusal};
 use crate::http::Api;
 use crate::http::error::Checked;
 use crate::http::listener::{Transfer, linger};
-use crate::http::types::{LoadOptions, Loaded};
 use crate::http::request::{Answer, Shared};
 use crate::http::types::Failure;
+use crate::http::types::{LoadOptions, Loaded};
 
 /// How long it waits for more of the file, or for room for its rows.
 const PATIENCE: Duration = Duration::from_secs(600);

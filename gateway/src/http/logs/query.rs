@@ -20,9 +20,9 @@ use crate::admission::time_sum::NO_THREAD;
 use crate::error::Refusal;
 use crate::http::Api;
 use crate::http::error::{Body, Checked};
-use crate::http::types::{LogAnswer, LogColumn, LogQuery};
 use crate::http::request::{Answer, Name, Shared};
 use crate::http::types::Failure;
+use crate::http::types::{LogAnswer, LogColumn, LogQuery};
 use crate::logs::query_limits;
 use crate::route::piped;
 

@@ -18,9 +18,9 @@ use crate::error::{self, Refusal};
 use crate::http::Api;
 use crate::http::error::{ApiError, Checked};
 use crate::http::listener::linger;
-use crate::http::types::{LoadOptions, Loaded, StoreOption};
 use crate::http::request::{Answer, Name, Shared};
 use crate::http::types::Failure;
+use crate::http::types::{LoadOptions, Loaded, StoreOption};
 use crate::logs::ingest::{self, BODY_BYTES, Intake};
 
 /// How long a body may take to arrive.

@@ -210,7 +210,7 @@ impl Write {
         bytes: &mut usize,
     ) -> Result<Option<(Op, Sent)>, Refusal> {
         let rule = self.rule.clone();
-        let entry = (rule.table == Table::Cache).then(|| budget.cache.get(&text(&job.row[KEY]), now()));
+        let entry = (rule.table == Table::Cache).then(|| budget.cache.peek(&text(&job.row[KEY]), now()));
         let (old, version) = match &entry {
             Some(entry) => (entry.as_ref().map(cache_row), None),
             None => rule.found(&job, or_nil(budget.kv.run(rule.read(&job)).await)?),

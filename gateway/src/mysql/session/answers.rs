@@ -11,13 +11,12 @@ use mysql_common::Value;
 use mysql_common::constants::ColumnType;
 use top_queries::TOP_COLUMNS;
 
-use super::{Score, Session};
 use super::routing::{failed, several_statements};
 use super::statement::Statement;
+use super::{Score, Session};
 use crate::admission::budget::ban_end;
 use crate::admission::shape::Shape;
 use crate::history::Unit;
-use crate::{error, quota};
 use crate::mysql::Stop;
 use crate::protocol::ending::OK;
 use crate::protocol::rows::{Column, Encoding, ResultSet, write_columns};
@@ -25,6 +24,7 @@ use crate::route::Claim;
 use crate::sql::Tokens;
 use crate::sql::effects::Action;
 use crate::sql::inline::inline;
+use crate::{error, quota};
 
 const SCORE_COLUMNS: &[Column] = &[
     Column::small_number("score", 3),
@@ -159,7 +159,9 @@ impl Session {
                 Unit::Bytes => ByteSize(one.measured).to_string(),
                 Unit::Milliseconds => format!("{:.3}s", one.measured as f64 / 1000.0),
             }),
-            None if quota == "slow_quota_mode" => usage.throttled_until.as_ref().map(|end| format!("throttled until {end}")),
+            None if quota == "slow_quota_mode" => {
+                usage.throttled_until.as_ref().map(|end| format!("throttled until {end}"))
+            }
             None => None,
         };
         let ban = ban.map(|ban| format!("{}: {}", ban_end(ban), ban.reason));

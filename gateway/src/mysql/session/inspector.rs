@@ -86,7 +86,10 @@ impl Inspector {
     ) -> Result<T, Stop> {
         let (own, budget) = (gateway.clone(), budget.clone());
         let task = gateway.relay.spawn(async move {
-            let busy = |_| error::THROTTLED.with("Too many of this tenant's statements wait to be scored. Retry shortly.");
+            let busy = |_| {
+                error::THROTTLED
+                    .with("Too many of this tenant's statements wait to be scored. Retry shortly.")
+            };
             let _turn = tokio::time::timeout(PATIENCE, budget.inspection.acquire()).await.map_err(busy)?;
             work(Self::open(&own, &one).await?, one.sql).await
         });
@@ -109,7 +112,8 @@ impl Inspector {
         let (ours, _client) = tokio::io::duplex(1);
         let mut session = Session::new(pass, Wire::new(Box::new(ours), 0), &entry).ok_or(Stop::Closed)?;
         let mut database = one.database.clone();
-        let own = Schema::all(&session.tenant.limits).into_iter().find(|own| Some(&own.name) == database.as_ref());
+        let own =
+            Schema::all(&session.tenant.limits).into_iter().find(|own| Some(&own.name) == database.as_ref());
         if let Some(own) = own
             && session.reaches(&own).await?
         {

@@ -29,8 +29,8 @@ mod conditions;
 mod counters;
 mod fair_share;
 mod init_connect;
-mod inspector;
 mod input;
+mod inspector;
 mod kv;
 mod leftovers;
 #[cfg(feature = "logs")]

@@ -44,7 +44,7 @@ impl Session {
             None => {
                 let catalog = self.fresh_catalog().await;
                 let (verdict, decision);
-(verdict, decision, plan) = self.assess(&shape, subject, &catalog).await?;
+                (verdict, decision, plan) = self.assess(&shape, subject, &catalog).await?;
                 (verdict, decision, self.check_size(&shape.growth, &catalog))
             }
         };
@@ -74,10 +74,7 @@ impl Session {
                         .reasons
                         .push("that is not enforced for this tenant now, so it would run".to_owned());
                 }
-                (
-                    if mode == Mode::Throttle { "throttle" } else { "refuse" },
-                    Some(refusal.code.number),
-                )
+                (if mode == Mode::Throttle { "throttle" } else { "refuse" }, Some(refusal.code.number))
             }
         };
         Ok(Score { verdict, word, code, fingerprint: shape.fingerprint, plan })

@@ -4,6 +4,7 @@
 
 mod compare;
 mod connect;
+mod console;
 mod isolation;
 mod kv;
 mod logs;
@@ -28,6 +29,7 @@ const BENCHMARKS: &[(&str, Benchmark, Length)] = &[
     ("connect", connect::run, USUAL),
     ("tenants", tenants::run, USUAL),
     ("isolation", isolation::run, USUAL),
+    ("console", console::run, (3, 9)),
     ("kv", kv::speed::run, (1, 3)),
     ("kv-scale", kv::scale::run, (10, 1)),
     ("kv-isolation", kv::isolation::run, USUAL),
