@@ -73,11 +73,13 @@ impl Binder<'_> {
             ("now" | "sysdate" | "current_timestamp" | "localtime" | "localtimestamp", _) => {
                 self.now(arguments).and_then(|now| dates::local(now.clone(), now.ty, zone))
             }
-            ("curdate" | "current_date", []) => self.scalar("now", &[])?.to_any(Type::Date, zone),
-            ("curtime" | "current_time", _) => self.scalar("now", arguments)?.to_any(Type::Time(None), zone),
+            ("curdate" | "current_date", []) => self.scalar("now", &[])?.into_any(Type::Date, zone),
+            ("curtime" | "current_time", _) => {
+                self.scalar("now", arguments)?.into_any(Type::Time(None), zone)
+            }
             ("utc_timestamp", _) => self.now(arguments),
-            ("utc_date", []) => self.now(&[])?.to_any(Type::Date, zone),
-            ("utc_time", _) => self.now(arguments)?.to_any(Type::Time(None), zone),
+            ("utc_date", []) => self.now(&[])?.into_any(Type::Date, zone),
+            ("utc_time", _) => self.now(arguments)?.into_any(Type::Time(None), zone),
             ("date_add" | "adddate" | "date_sub" | "subdate", [moment, count]) => {
                 self.shift(moment, count, name.contains("sub"))
             }
@@ -103,7 +105,7 @@ impl Binder<'_> {
         };
         let now = self.slot((places > 0).into());
         now.typed(Type::DateTime(Some(if places > 0 { 6 } else { 0 })))
-            .to_any(Type::DateTime(Some(places)), self.zone)
+            .into_any(Type::DateTime(Some(places)), self.zone)
     }
 
     fn search(&mut self, arguments: &[&ast::Expr]) -> Result<Term, Error> {

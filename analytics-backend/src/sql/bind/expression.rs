@@ -90,7 +90,7 @@ impl Binder<'_> {
                 (UnaryOperator::BitwiseNot, number) => bitwise("~", [number, Term::int(0)], |bits, _| !bits),
                 _ => Err(Error::unsupported(op)),
             },
-            E::IsNull(inner) | E::IsUnknown(inner) => self.value(inner)?.is_null(),
+            E::IsNull(inner) | E::IsUnknown(inner) => self.value(inner)?.nullness(),
             E::IsNotNull(inner) | E::IsNotUnknown(inner) => {
                 self.value(inner)?.wrapped(Type::Bool, Expr::IsNotNull)
             }
@@ -299,6 +299,6 @@ impl Binder<'_> {
             DataType::Time(places, _) => Type::Time(fraction(places)),
             _ => return Err(Error::unsupported(format!("a cast to {to}"))),
         };
-        value.to_any(ty, self.zone)
+        value.into_any(ty, self.zone)
     }
 }

@@ -97,7 +97,7 @@ impl Binder<'_> {
             headings.iter().zip(&sides[1].columns).map(|(a, b)| unified([a.term.ty, b.term.ty])).collect();
         let mut fit = |side: Relation, number| {
             let terms =
-                side.columns.into_iter().zip(&types).map(|(column, ty)| column.term.to_any(*ty, self.zone));
+                side.columns.into_iter().zip(&types).map(|(column, ty)| column.term.into_any(*ty, self.zone));
             let terms = terms.chain([Ok(Term::int(number))]).collect::<Result<_, _>>()?;
             self.project(side.rows, terms)
         };

@@ -100,9 +100,9 @@ impl Binder<'_> {
             self.correlated(rows, compare(column, Operator::Eq, self.as_outer(value.clone())?, zone)?.expr)?;
         let has_equal = self.has_any(equal)?;
         let (rows, column) = self.one_column(query)?;
-        let has_null = self.has_any(rows.filter(column.is_null()?.expr)?)?;
+        let has_null = self.has_any(rows.filter(column.nullness()?.expr)?)?;
         let has_rows = self.query(query, None).and_then(|all| self.has_any(all.rows))?;
-        let is_unknown = value.is_null()?.test(Operator::And, has_rows)?.test(Operator::Or, has_null)?;
+        let is_unknown = value.nullness()?.test(Operator::And, has_rows)?.test(Operator::Or, has_null)?;
         let truth = |truth: bool| Term::from(Constant(Type::Bool, truth.into()));
         choose(vec![(has_equal, truth(true)), (is_unknown, Term::null())], truth(false), zone)
     }

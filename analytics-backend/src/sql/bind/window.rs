@@ -52,7 +52,7 @@ impl Binder<'_> {
             vec![Term::int(1), arguments.pop().ok_or_else(|| wrong_count(name))?],
             Type::Int,
         )?;
-        choose(vec![(is_there.is_null()?, fallback)], value, self.zone)
+        choose(vec![(is_there.nullness()?, fallback)], value, self.zone)
     }
 
     /// With all that it takes from the windows that it names.

@@ -56,7 +56,7 @@ impl Term {
         self.to(Type::Bool)?.wrapped(Type::Bool, Expr::Not)
     }
 
-    pub fn is_null(self) -> Result<Self, Error> {
+    pub fn nullness(self) -> Result<Self, Error> {
         self.wrapped(Type::Bool, Expr::IsNull)
     }
 }
@@ -104,7 +104,7 @@ fn comparable(term: Term, ty: Type, zone: &Zone) -> Result<Term, Error> {
         _ if ty == Type::Double => term,
         _ => term.settled()?,
     };
-    term.to_any(ty, zone)?.key()
+    term.into_any(ty, zone)?.key()
 }
 
 /// Both in one type, as their keys.
@@ -146,9 +146,9 @@ pub fn choose(cases: Vec<(Term, Term)>, otherwise: Term, zone: &Zone) -> Result<
     let (ty, mut parts) =
         (unified(cases.iter().map(|(_, result)| result.ty).chain([otherwise.ty])), Vec::new());
     for (condition, result) in cases {
-        parts.extend([condition.to(Type::Bool)?, result.to_any(ty, zone)?]);
+        parts.extend([condition.to(Type::Bool)?, result.into_any(ty, zone)?]);
     }
-    parts.push(otherwise.to_any(ty, zone)?);
+    parts.push(otherwise.into_any(ty, zone)?);
     Term::case(parts, ty)
 }
 
@@ -160,7 +160,7 @@ fn extreme(name: &str, arguments: Vec<Term>, zone: &Zone) -> Result<Term, Error>
     }
     let mut pairs = Vec::new();
     for argument in arguments {
-        let value = argument.to_any(ty, zone)?;
+        let value = argument.into_any(ty, zone)?;
         pairs.extend([value.clone().key()?, value]);
     }
     let wanted = if name == "least" { std::cmp::Ordering::Less } else { std::cmp::Ordering::Greater };
@@ -185,14 +185,14 @@ pub(super) fn call(name: &str, mut arguments: Vec<Term>, zone: &Zone) -> Result<
         }
         "coalesce" | "ifnull" => {
             let last = arguments.remove(arguments.len() - 1);
-            let cases = arguments.into_iter().map(|value| Ok((value.clone().is_null()?.not()?, value)));
+            let cases = arguments.into_iter().map(|value| Ok((value.clone().nullness()?.not()?, value)));
             choose(cases.collect::<Result<_, Error>>()?, last, zone)
         }
         "nullif" => {
             let [value, other] = exactly(name, arguments)?;
             choose(vec![(compare(value.clone(), Operator::Eq, other, zone)?, Term::null())], value, zone)
         }
-        "isnull" => exactly(name, arguments).and_then(|[value]| value.is_null()),
+        "isnull" => exactly(name, arguments).and_then(|[value]| value.nullness()),
         "least" | "greatest" => extreme(name, arguments, zone),
         "strcmp" => {
             let [left, right] = exactly(name, arguments)?;

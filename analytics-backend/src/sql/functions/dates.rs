@@ -71,7 +71,8 @@ impl Unit {
         });
         let count = count.to(INT)?;
         let whole = moment.whole.clone().filter(|_| !matches!(unit, Self::Fixed(1)));
-        let mut sum = Term::call(function.clone(), vec![moment.to_any(Type::MOMENT, zone)?, count.clone()])?;
+        let mut sum =
+            Term::call(function.clone(), vec![moment.into_any(Type::MOMENT, zone)?, count.clone()])?;
         sum.whole = whole.map(|whole| Term::call(function, vec![*whole, count])).transpose()?.map(Box::new);
         Ok(sum)
     }
@@ -181,7 +182,7 @@ fn unix_timestamp(moment: Term, zone: &Zone) -> Result<Term, Error> {
             Ok(since(a).map(|since| Datum::Decimal(since.into())).into())
         }),
     };
-    let mut seconds = Term::call(function, vec![utc(moment.to_any(Type::MOMENT, zone)?, zone)?])?;
+    let mut seconds = Term::call(function, vec![utc(moment.into_any(Type::MOMENT, zone)?, zone)?])?;
     seconds.whole = whole.map(Box::new);
     Ok(seconds)
 }
@@ -206,9 +207,9 @@ pub fn from_unix_time(seconds: Term, zone: &Zone) -> Result<Term, Error> {
 pub(super) fn call(name: &str, mut arguments: Vec<Term>, zone: &Zone) -> Result<Option<Term>, Error> {
     let format = |arguments: &[Term]| arguments.get(1)?.constant().map(|format| format.text().to_owned());
     match name {
-        "date" => exactly(name, arguments).and_then(|[moment]| moment.to_any(Type::Date, zone)),
-        "timestamp" => exactly(name, arguments).and_then(|[moment]| moment.to_any(Type::MOMENT, zone)),
-        "time" => exactly(name, arguments).and_then(|[moment]| moment.to_any(Type::Time(None), zone)),
+        "date" => exactly(name, arguments).and_then(|[moment]| moment.into_any(Type::Date, zone)),
+        "timestamp" => exactly(name, arguments).and_then(|[moment]| moment.into_any(Type::MOMENT, zone)),
+        "time" => exactly(name, arguments).and_then(|[moment]| moment.into_any(Type::Time(None), zone)),
         "hour" | "minute" | "second" => {
             let [time] = exactly(name, arguments)?;
             let (unit, limit) = [("hour", (HOUR, i64::MAX)), ("minute", (MINUTE, 60))]
@@ -217,7 +218,7 @@ pub(super) fn call(name: &str, mut arguments: Vec<Term>, zone: &Zone) -> Result<
                 .map_or((SECOND, 60), |(_, part)| part);
             Term::call(
                 Function::new(name, INT, move |a| int(a[0].int().abs() / unit % limit)),
-                vec![time.to_any(Type::Time(Some(0)), zone)?],
+                vec![time.into_any(Type::Time(Some(0)), zone)?],
             )
         }
         "timediff" => {

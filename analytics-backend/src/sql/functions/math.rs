@@ -40,7 +40,8 @@ pub(super) const PLAIN: &[Plain] = &[
 
 /// `name` is that of one of the four ways to round.
 fn round(name: &str, number: Term, places: i64) -> Result<Term, Error> {
-    let (of_double, of_digits): (fn(f64) -> f64, fn(i128, u8) -> i128) = match name {
+    type OfDigits = fn(i128, u8) -> i128;
+    let (of_double, of_digits): (fn(f64) -> f64, OfDigits) = match name {
         "round" => (f64::round_ties_even, rounded),
         "truncate" => (f64::trunc, |digits, dropped| digits / unit(dropped)),
         "floor" => (f64::floor, |digits, dropped| digits.div_euclid(unit(dropped))),

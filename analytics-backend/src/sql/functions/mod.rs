@@ -53,10 +53,10 @@ fn fitted(name: &str, parameters: &str, arguments: Vec<Term>, zone: &Zone) -> Re
         's' => argument.to(Type::TEXT),
         'i' => argument.to(Type::Int),
         'f' => argument.to(Type::Double),
-        'd' => argument.to_any(Type::MOMENT, zone),
+        'd' => argument.into_any(Type::MOMENT, zone),
         'w' if argument.ty.has_date() => Ok(argument.in_whole_seconds()),
-        'w' => argument.to_any(Type::MOMENT, zone),
-        _ => argument.to_any(Type::Time(None), zone),
+        'w' => argument.into_any(Type::MOMENT, zone),
+        _ => argument.into_any(Type::Time(None), zone),
     };
     arguments.into_iter().enumerate().map(fit).collect()
 }

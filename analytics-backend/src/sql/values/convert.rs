@@ -114,7 +114,7 @@ impl Term {
         self.converted(ty, None)
     }
 
-    pub fn to_any(self, ty: Type, zone: &Zone) -> Result<Self, Error> {
+    pub fn into_any(self, ty: Type, zone: &Zone) -> Result<Self, Error> {
         self.converted(ty, Some(zone.clone()))
     }
 
