@@ -5,12 +5,21 @@ use std::process::{Command, exit};
 use std::{env, fs, io};
 
 const OLDEST_NODE: u32 = 18;
-const SOURCES: [&str; 8] =
-    ["package.json", "package-lock.json", "index.html", "openapi.json", "tsconfig.json", "vite.config.ts", "public", "src"];
+const SOURCES: [&str; 8] = [
+    "package.json",
+    "package-lock.json",
+    "index.html",
+    "openapi.json",
+    "tsconfig.json",
+    "vite.config.ts",
+    "public",
+    "src",
+];
 
 fn main() -> io::Result<()> {
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it")).join("console");
-    let [lock, installed] = ["package-lock.json", "node_modules/installed.json"].map(|name| folder.join(name));
+    let [lock, installed] =
+        ["package-lock.json", "node_modules/installed.json"].map(|name| folder.join(name));
     check_node();
     for name in SOURCES {
         println!("cargo::rerun-if-changed=console/{name}");
@@ -18,7 +27,10 @@ fn main() -> io::Result<()> {
         copy(&Path::new("console").join(name), &folder.join(name))?;
     }
     if fs::read(&installed).ok() != Some(fs::read(&lock)?) {
-        npm(&folder, &["ci", "--omit=dev", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"]);
+        npm(
+            &folder,
+            &["ci", "--omit=dev", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund"],
+        );
         fs::copy(lock, installed)?;
     }
     npm(&folder, &["run", "build"]);
@@ -31,13 +43,17 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
         fs::create_dir_all(to.parent().expect("it is within a folder"))?;
         return fs::copy(from, to).map(drop);
     }
-    from.read_dir()?.try_for_each(|entry| entry.and_then(|entry| copy(&entry.path(), &to.join(entry.file_name()))))
+    from.read_dir()?
+        .try_for_each(|entry| entry.and_then(|entry| copy(&entry.path(), &to.join(entry.file_name()))))
 }
 
 fn check_node() {
-    let version = |program| Command::new(program).arg("--version").output().ok().filter(|output| output.status.success());
+    let version = |program| {
+        Command::new(program).arg("--version").output().ok().filter(|output| output.status.success())
+    };
     let node = version("node").map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
-    let major = node.as_deref().and_then(|text| text.trim_start_matches('v').split('.').next()?.parse::<u32>().ok());
+    let major =
+        node.as_deref().and_then(|text| text.trim_start_matches('v').split('.').next()?.parse::<u32>().ok());
     let lack = match (node, major) {
         (None, _) => "Node is not installed".to_owned(),
         (Some(node), Some(..OLDEST_NODE)) => format!("this Node is {node}"),

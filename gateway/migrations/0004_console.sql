@@ -26,13 +26,14 @@ CREATE TABLE dashboards (
 
 CREATE TABLE audit (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    -- Entries by tenants are counted apart, so that they cannot push out the others.
-    is_by_tenant INTEGER NOT NULL,
+    -- The tenant that made it, or ''. Each author's entries are counted apart, so that none pushes out another's.
+    author TEXT NOT NULL,
     number INTEGER NOT NULL,
     who TEXT NOT NULL,
     tenant TEXT,
     entry TEXT NOT NULL -- JSON
 ) STRICT;
 
-CREATE INDEX audit_by_number ON audit (is_by_tenant, number);
+CREATE INDEX audit_by_number ON audit (author, number);
+CREATE INDEX audit_by_who ON audit (who);
 CREATE INDEX audit_by_tenant ON audit (tenant);

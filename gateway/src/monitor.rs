@@ -35,15 +35,18 @@ pub fn start(gateway: &Arc<Gateway>) {
 
 /// Tells the layers which long statements are working and which only wait, and points out runaways.
 async fn sample(gateway: Arc<Gateway>) {
+    let mut at = Instant::now();
     loop {
         tokio::time::sleep(SAMPLE_EVERY).await;
         let holders = gateway.pool.holders();
         let budgets: Vec<_> =
             holders.iter().filter_map(|id| gateway.budgets.get(id).map(|b| b.clone())).collect();
-        let at = Instant::now();
+        let previous = std::mem::replace(&mut at, Instant::now());
         let is_long = |started: Instant| at.saturating_duration_since(started) > SAMPLE_EVERY / 2;
         let is_of_interest = |budget: &Arc<Budget>| {
-            budget.job_slot.waiting() > 0 || budget.time_sum.lock().threads().any(|(_, start)| is_long(start))
+            budget.job_slot.waiting() > 0
+                || budget.job_clock.lock().is_some_and(|(sent, _)| is_long(sent))
+                || budget.time_sum.lock().threads().any(|(_, start)| is_long(start))
         };
         let mut threads = None;
         if budgets.iter().any(is_of_interest) || gateway.share.has_statements_since(at - SAMPLE_EVERY / 2) {
@@ -71,6 +74,11 @@ async fn sample(gateway: Arc<Gateway>) {
                 overruns.extend(sum.take_overruns(is_excused, budget.tenant().limits.runaway_time));
                 let job = threads.get(&budget.job_thread.load(Relaxed));
                 budget.is_job_blocked.store(job.is_none_or(|doing| *doing == Activity::Blocked), Relaxed);
+                if let Some((sent, waited)) = &mut *budget.job_clock.lock()
+                    && job.is_some_and(|doing| !doing.is_work())
+                {
+                    *waited += at.saturating_duration_since(previous.max(*sent));
+                }
             }
             ticket::wake(&mut sum, &budget.tenant().limits, Instant::now());
             let (time_sum, running) = (micros(sum.sum(Instant::now())), sum.admitted() as u64);

@@ -54,11 +54,7 @@ pub fn uses(budget: &Budget, usage: &Usage, catalog: Option<&Catalog>) -> Vec<Me
 pub fn rates(limits: &Limits, figures: &Figures, seconds: f64) -> [Measure; 3] {
     let rate = |count: u64| (count as f64 / seconds).round();
     [
-        Measure::new(
-            "statements_per_second",
-            limits.statements_per_second,
-            rate(figures.calls + figures.commands) as u32,
-        ),
+        Measure::new("statements_per_second", limits.statements_per_second, rate(figures.requests) as u32),
         Measure::new("logins_per_second", limits.logins_per_second, rate(figures.logins) as u32),
         Measure::new(
             "log_bytes_per_second",

@@ -43,6 +43,8 @@ const MEMORY: usize = 256 << 20;
 /// which all tenants share.
 const MAX_KEPT_STATEMENTS: usize = 1000;
 
+const MAX_API_REQUESTS: usize = 32;
+
 /// How long a transaction that was open at the start of a ban may go on.
 const BAN_GRACE: Duration = Duration::from_secs(30);
 
@@ -79,9 +81,13 @@ pub struct Budget {
     /// The backend connection of the running job, and whether that was last seen waiting for a lock.
     pub job_thread: AtomicU32,
     pub is_job_blocked: AtomicBool,
-    pub job_started: Mutex<Option<Instant>>,
+    /// When that job was sent, and for how long it has since been seen waiting.
+    pub job_clock: Mutex<Option<(Instant, Duration)>>,
     /// Taken while the API scores its statements.
     pub inspection: Semaphore,
+    pub inspections_paid_until: Mutex<Instant>,
+    /// Its own requests to the API that are under way.
+    pub api_requests: Semaphore,
 
     pub catalog: CatalogCell,
     pub shapes: TenantCache<Shape>,
@@ -155,8 +161,10 @@ impl Budget {
             errand: Semaphore::new(1),
             job_thread: AtomicU32::new(0),
             is_job_blocked: AtomicBool::new(false),
-            job_started: Mutex::default(),
+            job_clock: Mutex::default(),
             inspection: Semaphore::new(1),
+            inspections_paid_until: Mutex::new(Instant::now()),
+            api_requests: Semaphore::new(MAX_API_REQUESTS),
             catalog: CatalogCell::default(),
             shapes: TenantCache::default(),
             memo: TenantCache::default(),
@@ -258,6 +266,7 @@ impl Budget {
     }
 
     pub fn check_statement_rate(&self, limits: &Limits) -> Result<(), Refusal> {
+        self.statistics.requests.fetch_add(1, Relaxed);
         if limits.rate_mode == Mode::Off {
             return Ok(());
         }
@@ -273,6 +282,7 @@ impl Budget {
     /// For a batch of Redis or memcached commands, which count as statements.
     pub fn check_command_rate(&self, limits: &Limits, commands: usize) -> Result<(), Cut> {
         if limits.rate_mode == Mode::Off || self.rates.load().statements.allows_all(commands) {
+            self.statistics.requests.fetch_add(commands as u64, Relaxed);
             return Ok(());
         }
         (0..commands).try_for_each(|admitted| {
@@ -377,7 +387,7 @@ impl Budget {
 
     /// What its running statements have cost the server so far.
     pub fn unfinished_work(&self, now: Instant) -> Duration {
-        let job = self.job_started.lock().map(|started| now.saturating_duration_since(started));
+        let job = self.job_clock.lock().map(|(sent, waited)| now.saturating_duration_since(sent + waited));
         self.time_sum.lock().server_work(now) + job.unwrap_or_default()
     }
 

@@ -56,7 +56,7 @@ fn trail(AuditTrail { entries, more }: AuditTrail) -> String {
         ]
         .map(|cell| printable(&cell))
     });
-    let more = more.then(|| format!("\nThere are more: add --before {last}.")).unwrap_or_default();
+    let more = if more { format!("\nThere are more: add --before {last}.") } else { String::new() };
     table(
         [["ID", "TIME", "WHO", "VIA", "ACTION", "TENANT", "DETAILS"].map(String::from)]
             .into_iter()

@@ -146,6 +146,9 @@ pub struct Changes {
     /// Reads a new password from standard input
     #[arg(long)]
     password_stdin: bool,
+    /// The login whose password that is [default: the one with the tenant's name]
+    #[arg(long, requires = "password_stdin")]
+    login: Option<String>,
     /// Goes back to the plan's value for a limit
     #[arg(long, value_name = "KEY")]
     unset: Vec<String>,
@@ -258,6 +261,7 @@ impl Changes {
         Ok(ChangeTenant {
             plan: self.plan,
             password: self.password_stdin.then(read_password).transpose()?,
+            login: self.login,
             limits,
         })
     }

@@ -42,8 +42,8 @@ pub struct AuditFilter {
 }
 
 impl AuditEntry {
-    pub(super) fn is_by_tenant(&self) -> bool {
-        self.role == Role::Tenant
+    pub(super) fn by_tenant(&self) -> Option<&str> {
+        self.tenant.as_deref().filter(|_| self.role == Role::Tenant)
     }
 }
 

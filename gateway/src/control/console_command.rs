@@ -15,8 +15,9 @@ use crate::sqlite::nanos;
 
 /// A holder's next one ends its oldest.
 const MAX_SESSIONS: u32 = 20;
-/// For the entries by tenants, and again for all others.
 const MAX_AUDIT_ENTRIES: u32 = 100_000;
+/// Of those that one tenant made, which count apart.
+const MAX_TENANTS_AUDIT_ENTRIES: u32 = 1_000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum ConsoleCommand {
@@ -81,15 +82,18 @@ impl ConsoleCommand {
             }
             Self::Audit(entry) => {
                 let make_room = query(
-                    "DELETE FROM audit WHERE is_by_tenant = ?1
-                        AND number <= (SELECT max(number) FROM audit WHERE is_by_tenant = ?1) - ?2",
+                    "DELETE FROM audit WHERE author = ?1
+                        AND number <= (SELECT max(number) FROM audit WHERE author = ?1) - ?2",
                 );
-                make_room.bind(entry.is_by_tenant()).bind(MAX_AUDIT_ENTRIES - 1).execute(&mut *db).await?;
+                let (author, kept) = entry
+                    .by_tenant()
+                    .map_or(("", MAX_AUDIT_ENTRIES), |tenant| (tenant, MAX_TENANTS_AUDIT_ENTRIES));
+                make_room.bind(author).bind(kept - 1).execute(&mut *db).await?;
                 let insert = query(
                     "INSERT INTO audit
-                     VALUES (NULL, ?1, (SELECT coalesce(max(number), 0) + 1 FROM audit WHERE is_by_tenant = ?1), ?2, ?3, ?4)",
+                     VALUES (NULL, ?1, (SELECT coalesce(max(number), 0) + 1 FROM audit WHERE author = ?1), ?2, ?3, ?4)",
                 );
-                insert.bind(entry.is_by_tenant()).bind(&entry.who).bind(&entry.tenant).bind(to_json(entry)?)
+                insert.bind(author).bind(&entry.who).bind(&entry.tenant).bind(to_json(entry)?)
             }
         };
         statement.execute(db).await.map(drop)

@@ -37,6 +37,8 @@ pub struct Control {
 
 #[derive(Default)]
 pub struct TenantChange {
+    /// Whose password it sets, if not that of the login with the tenant's name.
+    pub login: Option<String>,
     pub plan: Option<String>,
     pub password: Option<SecretString>,
     /// A null removes an override.
@@ -95,7 +97,12 @@ impl Control {
     pub async fn change(&self, name: &str, change: TenantChange) -> Result<Entry> {
         let sets_password = change.password.is_some();
         let new_secrets = match change.password {
-            Some(password) => Some(self.new_secrets(name, password).await?),
+            Some(password) => {
+                Some(self.new_secrets(name, change.login.as_deref().unwrap_or(name), password).await?)
+            }
+            None if change.login.is_some() => {
+                return Err(ControlError::Invalid("login: needs a password".into()));
+            }
             None => None,
         };
         let entry = self
@@ -128,17 +135,19 @@ impl Control {
     }
 
     /// An adopted account's password is the server's to set, so there the new one has to work already.
-    async fn new_secrets(&self, name: &str, password: SecretString) -> Result<Command> {
+    async fn new_secrets(&self, name: &str, user: &str, password: SecretString) -> Result<Command> {
         names::check_password(password.expose_secret())?;
         let entry = self.tenant(name).await?;
-        let login = entry.logins.iter().find(|login| login.name == name).ok_or_else(|| {
-            ControlError::Invalid(format!(
-                "tenant `{name}` has no login of that name; set its accounts' passwords on the server"
-            ))
+        let login = entry.logins.iter().find(|login| login.name == user).ok_or_else(|| {
+            let remedy = match entry.record.adopted {
+                true => "set its accounts' passwords on the server",
+                false => "see `fairgate tenant login list`",
+            };
+            ControlError::Invalid(format!("tenant `{name}` has no login `{user}`; {remedy}"))
         })?;
         let verifier = Verifier::of(password.expose_secret().as_bytes());
         let account_password = if entry.record.adopted {
-            self.verify_adopted_password(name, &password).await?;
+            self.verify_adopted_password(user, &password).await?;
             password
         } else {
             login.account.password.clone()

@@ -29,6 +29,8 @@ pub const BOUNDS: Bounds = Bounds { age: Duration::from_secs(30 * 86_400), a_ten
 pub struct Filter {
     pub id: Option<IncidentId>,
     pub tenant: Option<TenantId>,
+    /// Those that began no earlier.
+    pub since: Option<SystemTime>,
     pub kind: Option<Kind>,
     pub fingerprint: Option<u64>,
     /// Those under way within this long of this time, the nearest first. Otherwise the latest come first.
@@ -85,6 +87,9 @@ impl Store {
         }
         if let Some(tenant) = filter.tenant {
             sql.push(" AND tenant = ").push_bind(tenant.0.cast_signed());
+        }
+        if let Some(since) = filter.since {
+            sql.push(" AND first >= ").push_bind(nanos(since));
         }
         if let Some(kind) = filter.kind {
             sql.push(" AND kind = ").push_bind(kind.name());

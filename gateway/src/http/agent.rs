@@ -17,11 +17,14 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub fn towards(url: &str, trusted: Option<&Path>) -> anyhow::Result<Agent> {
     let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
     let uri = uri.context("the URL must look like http://HOST:PORT or https://HOST:PORT")?;
-    let mut config =
-        Agent::config_builder().http_status_as_error(false).max_redirects(0).timeout_connect(Some(CONNECT_TIMEOUT));
+    let mut config = Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .timeout_connect(Some(CONNECT_TIMEOUT));
     if uri.scheme_str() == Some("https") {
         let roots = authorities(trusted)?.into_iter().map(|root| Certificate::from_der(&root).to_owned());
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider()).root_certs(roots.into());
+        let tls =
+            TlsConfig::builder().unversioned_rustls_crypto_provider(provider()).root_certs(roots.into());
         config = config.tls_config(tls.build());
     }
     if uri.host().is_some_and(is_loopback) {

@@ -13,7 +13,6 @@ use super::types::*;
 use crate::bypass::AccountLoad;
 use crate::history::{Filter, Stored};
 use crate::statistics::{self, Ranked};
-use crate::tenant::TenantId;
 
 const USUAL_WINDOW: Duration = Duration::from_secs(300);
 
@@ -27,9 +26,15 @@ pub async fn list_incidents(
     let at = query.at.as_deref().map(|text| parse_time("at", text)).transpose()?;
     let within = query.within.as_deref().map(|text| parse_duration("within", text)).transpose()?;
     let limit = checked_limit(query.limit)?;
+    let entry = match &query.tenant {
+        Some(name) => Some(api.control.tenant(name).await?),
+        None => None,
+    };
     let filter = Filter {
         id: None,
-        tenant: api.tenant_id(query.tenant.as_deref()).await?,
+        tenant: entry.as_ref().map(|entry| entry.tenant.id),
+        // A restored control database hands out the ids of other tenants again.
+        since: entry.map(|entry| entry.record.created_at),
         kind: query.kind,
         fingerprint: query.fingerprint.as_deref().map(parse_fingerprint).transpose()?,
         around: (at.is_some() || within.is_some())
@@ -90,11 +95,6 @@ pub async fn list_bypass(State(api): Shared) -> Json<Vec<AccountLoad>> {
 }
 
 impl Api {
-    async fn tenant_id(&self, name: Option<&str>) -> Result<Option<TenantId>, ApiError> {
-        let Some(name) = name else { return Ok(None) };
-        Ok(Some(self.control.tenant(name).await?.tenant.id))
-    }
-
     async fn find_incidents(&self, filter: &Filter) -> Result<Vec<IncidentView>, ApiError> {
         let found = self.history.find(filter).await.map_err(|error| {
             ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot read the history: {error}"))

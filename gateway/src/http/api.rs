@@ -5,7 +5,7 @@ use std::sync::Arc;
 use governor::DefaultKeyedRateLimiter;
 use tokio::sync::Semaphore;
 
-use super::access::{Tokens, tenant_rates};
+use super::access::{Guesses, Tokens, tenant_rates};
 use super::kv::MAX_TRANSFERS;
 use crate::alarms::Alarms;
 use crate::bypass::Bypass;
@@ -36,6 +36,7 @@ pub struct Api {
     pub(super) bypass: Arc<Bypass>,
     pub(super) demo: Option<Traffic>,
     pub(super) tokens: Tokens,
+    pub(super) guesses: Guesses,
     pub(super) tenant_rates: DefaultKeyedRateLimiter<TenantId>,
     pub(super) transfers: Arc<Semaphore>,
     pub(super) pending_changes: Arc<Semaphore>,
@@ -60,6 +61,7 @@ impl Api {
             bypass,
             demo,
             tokens,
+            guesses: Guesses::default(),
             tenant_rates: tenant_rates(),
             transfers,
             pending_changes,

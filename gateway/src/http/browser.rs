@@ -52,11 +52,19 @@ pub async fn console(
         .into_response()
 }
 
+fn is_foreign(headers: &HeaderMap) -> bool {
+    let value = |name: &str| headers.get(name).map(HeaderValue::as_bytes);
+    match (value("sec-fetch-site"), value("origin")) {
+        (Some(site), _) => site == b"cross-site" || site == b"same-site",
+        // A browser names the site only to HTTPS and to loopback.
+        (None, Some(origin)) => origin.rsplit(|byte| *byte == b'/').next() != value("host"),
+        (None, None) => false,
+    }
+}
+
 /// A browser adds a name and password that it knows to another site's requests too, so no such request may be a change.
 pub async fn protect(request: Request, next: Next) -> Response {
-    let site = request.headers().get("sec-fetch-site");
-    let is_foreign = site.is_some_and(|site| site == "cross-site" || site == "same-site");
-    let mut response = match is_foreign && !request.method().is_safe() {
+    let mut response = match is_foreign(request.headers()) && !request.method().is_safe() {
         true => {
             ApiError::new(StatusCode::FORBIDDEN, "a page of another origin cannot call this").into_response()
         }

@@ -1,8 +1,9 @@
 //! The routes that list a tenant's logstores, and keep its dashboards.
 
-use axum::Json;
 use axum::extract::{Path, State};
+use axum::{Extension, Json};
 
+use super::access::{Visitor, WRITE_COST};
 use super::error::{Body, Checked};
 use super::request::{Answer, Name, NameAnd, Shared};
 use super::types::*;
@@ -32,7 +33,13 @@ pub async fn list_logstores(State(api): Shared, Checked(Path(name)): Name) -> An
 /// Lists a tenant's dashboards by name.
 #[utoipa::path(get, path = "/api/tenants/{name}/dashboards", params(("name" = String, Path)),
     responses((status = OK, body = [Dashboard]), (status = "default", body = Failure)))]
-pub async fn list_dashboards(State(api): Shared, Checked(Path(name)): Name) -> Answer<Vec<Dashboard>> {
+pub async fn list_dashboards(
+    State(api): Shared,
+    Extension(visitor): Extension<Visitor>,
+    Checked(Path(name)): Name,
+) -> Answer<Vec<Dashboard>> {
+    // They can be megabytes.
+    visitor.tenant.map(|tenant| api.charge(tenant.id, WRITE_COST)).transpose()?;
     Ok(Json(api.control.dashboards(&name).await?))
 }
 
@@ -42,10 +49,11 @@ pub async fn list_dashboards(State(api): Shared, Checked(Path(name)): Name) -> A
     responses((status = OK, body = Dashboard), (status = "default", body = Failure)))]
 pub async fn save_dashboard(
     State(api): Shared,
+    Extension(visitor): Extension<Visitor>,
     Checked(Path((name, dashboard))): NameAnd,
     Body(new): Body<SaveDashboard>,
 ) -> Answer<Dashboard> {
-    Ok(Json(api.control.save_dashboard(&name, dashboard, new).await?))
+    Ok(Json(api.control.save_dashboard(&name, visitor.tenant.map(|own| own.id), dashboard, new).await?))
 }
 
 /// Removes a dashboard.

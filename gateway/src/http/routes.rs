@@ -9,6 +9,7 @@ use axum::response::Response;
 use axum::routing::get;
 use axum::{Json, Router};
 use utoipa::OpenApi;
+use utoipa::openapi::RefOr;
 use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
@@ -139,7 +140,13 @@ fn changes(api: &Arc<Api>) -> Routes {
         .routes(routes!(tenants::set_rule, tenants::forget_rule));
     let audited = |mut routes: Routes| {
         let named = |(method, path, one): (_, &str, &mut Operation)| {
-            Some(((method, path.into()), one.operation_id.clone()?))
+            let id = one.operation_id.clone()?;
+            let parameters = one.parameters.iter().flatten().filter_map(|parameter| match parameter {
+                RefOr::T(parameter) => Some(parameter.name.clone()),
+                RefOr::Ref(_) => None,
+            });
+            let is_stream = matches!(&*id, "import_kv" | "load_logs");
+            Some(((method, path.into()), audit::Action { id, parameters: parameters.collect(), is_stream }))
         };
         let actions: audit::Actions = Arc::new(operations(&mut routes).filter_map(named).collect());
         routes.layer(from_fn_with_state((api.clone(), actions), audit::record))

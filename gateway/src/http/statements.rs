@@ -117,12 +117,14 @@ pub async fn score_statement(
             let message = "no call of this statement is at hand: one is kept, in memory, of each recent SELECT, UPDATE, \
                            DELETE and INSERT ... SELECT of up to 8 KiB";
             let example = tally.and_then(|(_, tally)| tally.example);
-            (&*example.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, message))?).into()
+            let example = example.ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, message))?;
+            // Another login of the tenant may have wider grants.
+            Inspection { login: visitor.login().unwrap_or(&example.login).clone(), ..(&*example).into() }
         }
         _ => return Err(invalid("send either `sql`, with a `database` if you like, or `fingerprint`")),
     };
     let Score { verdict, word, code, fingerprint, plan } =
-        Inspector::score(&api.gateway, &budget, inspection).await?;
+        Inspector::score(&api.gateway, &budget, inspection, visitor.tenant.is_some()).await?;
     Ok(Json(ScoreView {
         score: verdict.score,
         verdict: word.into(),

@@ -60,7 +60,7 @@ pub async fn change_tenant(
     State(api): Shared,
     Extension(details): Extension<Details>,
     Checked(Path(name)): Name,
-    Body(ChangeTenant { plan, password, limits }): Body<ChangeTenant>,
+    Body(ChangeTenant { plan, password, login, limits }): Body<ChangeTenant>,
 ) -> Answer<TenantView> {
     let [current, _] = api.control.propose(&name, None, &Default::default()).await?;
     let mut before = current.to_map();
@@ -69,7 +69,7 @@ pub async fn change_tenant(
         before.insert("plan".into(), api.control.tenant(&name).await?.tenant.plan.as_str().into());
     }
     details.add("before", before.into());
-    let change = TenantChange { plan, password: password.map(|password| password.0), limits };
+    let change = TenantChange { plan, login, password: password.map(|password| password.0), limits };
     Ok(Json(api.view(&api.control.change(&name, change).await?)))
 }
 

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 macro_rules! figures {
     (sums: $($(#[$sum_doc:meta])* $sum:ident),+; peaks: $($peak:ident),+;) => {
-        /// Times are in microseconds. Stored by position, so a change needs a migration.
+        /// Times are in microseconds. Stored by position, so a change needs a new format of frames.
         #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
         pub struct Figures {
             $($(#[$sum_doc])* pub $sum: u64,)+
@@ -29,6 +29,8 @@ figures! {
         server, wait, refused, observed, bans,
         /// Redis and memcached.
         commands, log_rows, log_bytes, logins,
+        /// All that counts against `statements_per_second`, by any route and admitted or not.
+        requests,
         /// How long fairgate was there to count. Only the total of all tenants has this and the next.
         covered, backend_down;
     peaks: longest, time_sum, running, queued, connections, backend_connections;

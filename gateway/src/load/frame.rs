@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Figures, Order};
 
+/// The first byte of a frame. Two versions of fairgate write to one file during a takeover.
+const FORMAT: u8 = 1;
 const TENANTS_A_PAGE: u32 = 32;
 /// How many tenants, and how many statements, the page of leaders keeps in each order.
 const LEADERS: usize = 50;
@@ -18,6 +20,9 @@ const MAX_DEPTH: usize = 25;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Page(pub i64);
+
+/// Each with its encoded entries.
+pub type Pages = Vec<(Page, Vec<u8>)>;
 
 impl Page {
     /// The sum of all tenants, as the tenant 0.
@@ -65,7 +70,7 @@ impl Sums {
 }
 
 /// How many of a tenant's statements are kept in each order. The orders mostly agree.
-pub fn depth_among(tenants: usize) -> usize {
+fn depth_among(tenants: usize) -> usize {
     (STATEMENTS / 2 / tenants.max(1)).clamp(1, MAX_DEPTH)
 }
 
@@ -96,8 +101,8 @@ pub fn statements(entries: &[Entry]) -> impl Iterator<Item = &Entry> + Clone {
     entries.iter().filter(|entry| entry.statement.is_some())
 }
 
-/// Encodes what `page` keeps of `entries`, in which each tenant's lie together.
-pub fn encode(page: Page, entries: &[Entry], depth: usize) -> io::Result<Vec<u8>> {
+/// Encodes what `page` keeps of `entries`, in which each tenant's lie together. About so many `pages` are in use.
+pub fn encode(page: Page, entries: &[Entry], pages: usize) -> io::Result<Vec<u8>> {
     let kept = if page == Page::LEADERS {
         [
             heaviest(tenants(entries), &Order::ALL, LEADERS),
@@ -105,24 +110,28 @@ pub fn encode(page: Page, entries: &[Entry], depth: usize) -> io::Result<Vec<u8>
         ]
         .concat()
     } else {
+        let depth = depth_among(tenants(entries).count() * pages);
         let of_tenant = |own| tenants(own).chain(heaviest(statements(own), &Order::ALL, depth));
         entries.chunk_by(|a, b| a.tenant == b.tenant).flat_map(of_tenant).collect()
     };
-    zstd::bulk::compress(&postcard::to_stdvec(&kept).map_err(io::Error::other)?, 1)
+    let packed = zstd::bulk::compress(&postcard::to_stdvec(&kept).map_err(io::Error::other)?, 1)?;
+    Ok([&[FORMAT], &packed[..]].concat())
 }
 
-pub fn decode(bytes: &[u8]) -> io::Result<Vec<Entry>> {
-    postcard::from_bytes(&zstd::decode_all(bytes)?).map_err(io::Error::other)
+/// `None` for one that is damaged or of another format. It leaves a gap, and the others count.
+pub fn decode(bytes: &[u8]) -> Option<Vec<Entry>> {
+    postcard::from_bytes(&zstd::decode_all(bytes.strip_prefix(&[FORMAT])?).ok()?).ok()
 }
 
 /// Every page of a step, from its `total` and each tenant's entries, which lie together.
-pub fn pages(total: Figures, mut entries: Vec<Entry>, depth: usize) -> io::Result<Vec<(Page, Vec<u8>)>> {
+pub fn pages(total: Figures, mut entries: Vec<Entry>) -> io::Result<Pages> {
     entries.sort_by_key(|entry| Page::of(entry.tenant));
     let total = [Entry { tenant: 0, statement: None, figures: total }];
     let own = entries.chunk_by(|a, b| Page::of(a.tenant) == Page::of(b.tenant));
+    let in_use = own.clone().count();
     [(Page::TOTAL, &total[..]), (Page::LEADERS, &entries)]
         .into_iter()
         .chain(own.map(|entries| (Page::of(entries[0].tenant), entries)))
-        .map(|(page, entries)| Ok((page, encode(page, entries, depth)?)))
+        .map(|(page, entries)| Ok((page, encode(page, entries, in_use)?)))
         .collect()
 }

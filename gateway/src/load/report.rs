@@ -63,22 +63,15 @@ impl Load {
         let totals = store.read(Page::TOTAL, stored, &range).await?;
         let rows = store.read(question.tenant.map_or(Page::LEADERS, Page::of), stored, &range).await?;
         drop(store);
-        Ok(tokio::task::spawn_blocking(move || (add_up(question, range, step, totals, rows), turn).0)
-            .await??)
+        Ok(tokio::task::spawn_blocking(move || (add_up(question, range, step, totals, rows), turn).0).await?)
     }
 }
 
-fn add_up(
-    question: Question,
-    range: Range<u64>,
-    step: u64,
-    totals: Vec<Row>,
-    rows: Vec<Row>,
-) -> std::io::Result<Report> {
+fn add_up(question: Question, range: Range<u64>, step: u64, totals: Vec<Row>, rows: Vec<Row>) -> Report {
     let place = |start: u64| ((start - range.start) / step) as usize;
     let mut points = vec![Figures::default(); place(range.end)];
     for (start, bytes) in totals {
-        for Entry { figures, .. } in frame::decode(&bytes)? {
+        for Entry { figures, .. } in frame::decode(&bytes).unwrap_or_default() {
             let Figures { covered, backend_down, .. } = figures;
             let presence = Figures { covered, backend_down, ..Figures::default() };
             points[place(start)].add(if question.tenant.is_some() { &presence } else { &figures });
@@ -86,7 +79,7 @@ fn add_up(
     }
     let (mut sums, mut work) = (Sums::default(), HashMap::<u64, Vec<(usize, u64)>>::new());
     for (start, bytes) in rows {
-        let mut entries = frame::decode(&bytes)?;
+        let mut entries = frame::decode(&bytes).unwrap_or_default();
         if let Some(tenant) = question.tenant {
             entries.retain(|entry| entry.tenant == tenant);
             let wanted = entries.iter().filter(|entry| entry.fingerprint() == question.fingerprint);
@@ -112,11 +105,11 @@ fn add_up(
     let candidates = frame::tenants(&entries).filter(|_| question.tenant.is_none());
     let mut leaders = frame::heaviest(candidates, &[Order::Time, Order::Refusals], SHOWN_TENANTS);
     leaders.sort_by_key(|whole| std::cmp::Reverse(whole.figures.server));
-    Ok(Report {
+    Report {
         start: range.start,
         step,
         tenants: leaders.into_iter().map(leader).collect(),
         statements: frame::ranked(frame::statements(&entries), order, count).into_iter().cloned().collect(),
         points,
-    })
+    }
 }

@@ -1,6 +1,6 @@
 //! Takes each step's figures from the tenants' memory to the file and to the alarms, away from the relay's threads.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +11,7 @@ use fairgate_config::HistorySettings;
 use tokio::sync::{Mutex, Semaphore};
 use tracing::{error, info};
 
-use super::frame::{self, Page};
+use super::frame;
 use super::meter::{Meter, Reading};
 use super::{Figures, STEP, Store, micros};
 use crate::alarms::Alarms;
@@ -19,6 +19,8 @@ use crate::gateway::Gateway;
 use crate::tenant::TenantId;
 
 const STEPS_A_ROLL_UP: u64 = 12;
+/// Frames age by the earliest of so many readings of the clock, so that one briefly set ahead erases nothing.
+const CLOCK_READINGS: usize = 60;
 const REPORTS_AT_ONCE: usize = 2;
 
 pub struct Load {
@@ -44,6 +46,14 @@ pub(super) fn since_epoch() -> Duration {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
+fn tell_change(is_failing: &mut bool, outcome: anyhow::Result<()>) {
+    match (std::mem::replace(is_failing, outcome.is_err()), outcome) {
+        (false, Err(error)) => error!(%error, "cannot write the history of the load, which gets a gap"),
+        (true, Ok(())) => info!("the history of the load is written again"),
+        _ => {}
+    }
+}
+
 impl Load {
     pub fn start(
         store: Store,
@@ -61,7 +71,8 @@ impl Load {
             retention: settings.retention.as_secs().into(),
             started: SystemTime::now(),
         });
-        tokio::spawn(load.clone().keep());
+        tokio::spawn(load.clone().keep_sampling());
+        tokio::spawn(load.clone().keep_tidy());
         load
     }
 
@@ -69,22 +80,24 @@ impl Load {
         self.retention.store(settings.retention.as_secs(), Relaxed);
     }
 
-    async fn keep(self: Arc<Self>) {
+    async fn keep_sampling(self: Arc<Self>) {
         let mut is_failing = false;
-        for round in 0_u64.. {
+        loop {
             let into_step = Duration::from_millis(since_epoch().as_millis() as u64 % (STEP * 1000));
             tokio::time::sleep(Duration::from_secs(STEP) - into_step).await;
-            let mut outcome = self.clone().write().await;
-            if round % STEPS_A_ROLL_UP == 0 {
-                outcome = outcome.and(self.tidy().await);
-            }
-            match (std::mem::replace(&mut is_failing, outcome.is_err()), outcome) {
-                (false, Err(error)) => {
-                    error!(%error, "cannot write the history of the load, which gets a gap")
-                }
-                (true, Ok(())) => info!("the history of the load is written again"),
-                _ => {}
-            }
+            tell_change(&mut is_failing, self.clone().write().await);
+        }
+    }
+
+    /// Apart from the samples, which would come late and show as spikes.
+    async fn keep_tidy(self: Arc<Self>) {
+        let (mut is_failing, mut clocks) = (false, VecDeque::new());
+        loop {
+            clocks.truncate(CLOCK_READINGS);
+            clocks.push_front((since_epoch(), Instant::now()));
+            let now = clocks.iter().map(|(shown, read)| *shown + read.elapsed()).min().unwrap_or_default();
+            tell_change(&mut is_failing, self.tidy(now).await);
+            tokio::time::sleep(Duration::from_secs(STEP * STEPS_A_ROLL_UP)).await;
         }
     }
 
@@ -95,11 +108,7 @@ impl Load {
         Ok(self.store.lock().await.add(start, pages).await?)
     }
 
-    fn depth(&self) -> usize {
-        frame::depth_among(self.gateway.budgets.len())
-    }
-
-    fn sample(&self) -> std::io::Result<(u64, Vec<(Page, Vec<u8>)>)> {
+    fn sample(&self) -> std::io::Result<(u64, frame::Pages)> {
         let Meters { by_tenant, since, round } = &mut *self.meters.lock();
         let covered = std::mem::replace(since, Instant::now()).elapsed();
         if round.is_multiple_of(STEPS_A_ROLL_UP) {
@@ -130,15 +139,15 @@ impl Load {
         total.covered = micros(covered);
         total.backend_down = if self.gateway.backend.is_up() { 0 } else { total.covered };
         let middle = since_epoch().saturating_sub(covered / 2).as_secs();
-        Ok((middle - middle % STEP, frame::pages(total, entries, self.depth())?))
+        Ok((middle - middle % STEP, frame::pages(total, entries)?))
     }
 
     /// Page by page, so that no report waits for all of it.
-    async fn tidy(&self) -> anyhow::Result<()> {
+    async fn tidy(&self, now: Duration) -> anyhow::Result<()> {
         let pages = self.store.lock().await.pending_pages().await?;
-        for page in pages {
-            self.store.lock().await.roll_up(page, self.depth()).await?;
+        for page in &pages {
+            self.store.lock().await.roll_up(*page, pages.len()).await?;
         }
-        Ok(self.store.lock().await.prune(self.retention.load(Relaxed), since_epoch().as_secs()).await?)
+        Ok(self.store.lock().await.prune(self.retention.load(Relaxed), now.as_secs()).await?)
     }
 }

@@ -38,7 +38,7 @@ impl Store {
         sqlite::open(path, MIGRATIONS, SqliteSynchronous::Normal).await.with_context(failed).map(Self)
     }
 
-    pub(super) async fn add(&mut self, start: u64, pages: Vec<(Page, Vec<u8>)>) -> sqlx::Result<()> {
+    pub(super) async fn add(&mut self, start: u64, pages: frame::Pages) -> sqlx::Result<()> {
         let mut transaction = self.0.begin().await?;
         for (page, entries) in pages {
             insert(&mut transaction, (STEP, start, page), entries).await?;
@@ -52,14 +52,17 @@ impl Store {
     }
 
     /// Adds a page's pending frames to those of each longer step.
-    pub(super) async fn roll_up(&mut self, page: Page, depth: usize) -> sqlx::Result<()> {
+    pub(super) async fn roll_up(&mut self, page: Page, pages: usize) -> sqlx::Result<()> {
         let mut transaction = self.0.begin_with("BEGIN IMMEDIATE").await?;
         let take = "UPDATE frames INDEXED BY pending_frames SET is_pending = false
                      WHERE is_pending AND page = ? RETURNING start, entries";
         let pending: Vec<Row> = query_as(take).bind(page.0).fetch_all(&mut *transaction).await?;
         let mut longer = BTreeMap::<_, Sums>::new();
         for (start, bytes) in pending {
-            let entries = frame::decode(&bytes)?;
+            let Some(entries) = frame::decode(&bytes) else {
+                tracing::warn!(start, "a sample of the history of the load cannot be read, and leaves a gap");
+                continue;
+            };
             for (step, _) in &STEPS[1..] {
                 longer.entry((*step, start - start % step)).or_default().add(entries.iter().cloned());
             }
@@ -69,9 +72,9 @@ impl Store {
             let earlier = query_scalar(take).bind(page.0).bind(step as i64).bind(start as i64);
             let earlier: Vec<Vec<u8>> = earlier.fetch_all(&mut *transaction).await?;
             for bytes in earlier {
-                sums.add(frame::decode(&bytes)?);
+                sums.add(frame::decode(&bytes).unwrap_or_default());
             }
-            let entries = frame::encode(page, &sums.into_entries(), depth)?;
+            let entries = frame::encode(page, &sums.into_entries(), pages)?;
             insert(&mut transaction, (step, start, page), entries).await?;
         }
         transaction.commit().await
@@ -126,7 +129,7 @@ mod tests {
     async fn add(store: &mut Store, start: u64, tenant: u64, calls: u64) {
         let figures = Figures { calls, ..Figures::default() };
         let entry = Entry { tenant, statement: None, figures: figures.clone() };
-        store.add(start, frame::pages(figures, vec![entry], 1).unwrap()).await.unwrap();
+        store.add(start, frame::pages(figures, vec![entry]).unwrap()).await.unwrap();
     }
 
     async fn roll_up(store: &mut Store) {
@@ -161,6 +164,16 @@ mod tests {
                 }
             });
         }
+    }
+
+    #[tokio::test]
+    async fn a_frame_that_cannot_be_read_stops_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut store = Store::open(&folder.path().join("load.db")).await.unwrap();
+        store.add(NOW, vec![(Page::of(1), vec![2, 0]), (Page::of(1), vec![1, 0])]).await.unwrap();
+        add(&mut store, NOW, 1, 7).await;
+        roll_up(&mut store).await;
+        assert_eq!(calls(&mut store, Page::of(1), HOUR, 1).await, 7);
     }
 
     #[tokio::test]

@@ -95,8 +95,9 @@ pub async fn preview(
         effects.push(evidence.effect(key, finding));
     }
     effects.sort_by_key(|effect| effect.outcome);
+    let since = budget.statistics.reset_at().unwrap_or(load.started).max(SystemTime::now() - HOUR);
     Ok(Preview {
-        since: humantime::format_rfc3339_seconds(load.started.max(SystemTime::now() - HOUR)).to_string(),
+        since: humantime::format_rfc3339_seconds(since).to_string(),
         statements: evidence.tallies.iter().map(|(_, tally)| tally.last_hour.sum(evidence.now)).sum(),
         effects,
     })

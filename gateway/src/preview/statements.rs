@@ -30,7 +30,10 @@ impl Evidence<'_> {
         for (fingerprint, tally) in tallies {
             let calls = tally.last_hour.sum(self.now);
             let is_judged = calls > 0 && tenant.rules.get(fingerprint) != Some(&Rule::Allow);
-            let Some(example) = tally.example.as_deref().filter(|_| is_judged) else { continue };
+            let Some(example) = tally.example.as_deref().filter(|_| is_judged) else {
+                plans.untried += u64::from(is_judged && tally.is_scored);
+                continue;
+            };
             let left = TIME_ALLOWED.saturating_sub(self.now.elapsed());
             let refusal = Inspector::refusal(gateway, self.budget, example.into(), self.limits.clone());
             match if left.is_zero() { None } else { tokio::time::timeout(left, refusal).await.ok() } {
@@ -50,7 +53,7 @@ impl Plans {
         let broken = self.broken.iter().filter(|(broken, ..)| broken == limit);
         let statements: Vec<_> = broken.map(|(_, fingerprint, calls)| (*fingerprint, *calls)).collect();
         let untried = (self.untried > 0)
-            .then(|| format!("The server gave no plan for {}.", counted(self.untried, "statement")));
+            .then(|| format!("There is no plan to go by for {}.", counted(self.untried, "statement")));
         if statements.is_empty() {
             return untried.map_or_else(Finding::harmless, |untried| Finding::new(Outcome::Unknown, untried));
         }

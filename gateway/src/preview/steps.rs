@@ -19,7 +19,7 @@ impl Evidence<'_> {
         Some(match key {
             "statements_per_second" => self.rate(
                 limits.statements_per_second.into(),
-                |step| step.calls + step.commands,
+                |step| step.requests,
                 |excess| counted(excess, "statement"),
             ),
             "logins_per_second" => self.rate(

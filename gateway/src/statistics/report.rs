@@ -84,7 +84,8 @@ pub async fn top(budgets: Vec<Arc<Budget>>, only: Option<u64>, order: Order, lim
 
 impl Statistics {
     pub fn reset(&self) {
-        let _old = std::mem::take(&mut self.books.lock().table);
+        let mut books = self.books.lock();
+        (books.table, books.reset_at) = (Default::default(), Some(std::time::SystemTime::now()));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 
@@ -56,6 +56,8 @@ pub struct Tally {
     pub last_seen: Instant,
     /// Calls, whether or not they were sent.
     pub last_hour: HourCount,
+    /// Whether the limits on rows apply to it. Then it has an example, unless its calls were too long to keep.
+    pub is_scored: bool,
     pub example: Option<Arc<Example>>,
 }
 
@@ -81,6 +83,7 @@ impl Tally {
             first_seen: now,
             last_seen: now,
             last_hour: HourCount::default(),
+            is_scored: false,
             example: None,
         }
     }
@@ -105,11 +108,14 @@ pub struct Statistics {
     pub(super) books: Mutex<Books>,
     /// Redis and memcached commands, which are too quick for a lock.
     pub commands: AtomicU64,
+    pub requests: AtomicU64,
 }
 
 #[derive(Default)]
 pub(super) struct Books {
     pub table: Table<Tally>,
+    /// When the table was last emptied.
+    pub reset_at: Option<SystemTime>,
     recent: Recent,
     long_runs: LongRuns,
 }
@@ -163,8 +169,10 @@ impl Statistics {
         tally.example.is_none() || tally.score != score
     }
 
-    pub fn keep_example(&self, shape: &Shape, example: Example, now: Instant) {
-        self.books.lock().tally(shape, Duration::ZERO, now).example = Some(example.into());
+    pub fn keep_example(&self, shape: &Shape, example: Option<Example>, now: Instant) {
+        let mut books = self.books.lock();
+        let tally = books.tally(shape, Duration::ZERO, now);
+        (tally.is_scored, tally.example) = (true, example.map(Arc::new).or(tally.example.take()));
     }
 
     /// `told` is the incident's message.
@@ -202,7 +210,12 @@ impl Statistics {
     pub fn take_recent(&self) -> Recent {
         let mut recent = std::mem::take(&mut self.books.lock().recent);
         recent.rest.commands = self.commands.swap(0, Relaxed);
+        recent.rest.requests = self.requests.swap(0, Relaxed);
         recent
+    }
+
+    pub fn reset_at(&self) -> Option<SystemTime> {
+        self.books.lock().reset_at
     }
 
     pub fn long_runs(&self) -> LongRuns {

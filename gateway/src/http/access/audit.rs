@@ -24,8 +24,17 @@ use crate::http::types::{AuditQuery, AuditTrail, AuditView, Failure};
 const MAX_VALUE_BYTES: usize = 1024;
 const UNIX_USER: &str = "x-fairgate-user";
 
-/// The ids of operations, by method and path.
-pub type Actions = Arc<HashMap<(Method, String), String>>;
+/// An operation of the API.
+pub struct Action {
+    pub id: String,
+    /// Those that it declares. Others have no effect, so no entry has them.
+    pub parameters: Vec<String>,
+    /// It changes data as its body arrives, so it is recorded when it begins.
+    pub is_stream: bool,
+}
+
+/// By method and path.
+pub type Actions = Arc<HashMap<(Method, String), Action>>;
 
 /// What an entry will say of its request. The body adds itself, and a handler may add more.
 #[derive(Clone, Default)]
@@ -71,27 +80,37 @@ pub async fn record(
     next: Next,
 ) -> Response {
     let ((mut parts, body), details, route) = (request.into_parts(), Details::default(), route.as_str());
-    let action = actions.get(&(parts.method.clone(), route.into())).map_or(route, String::as_str);
-    let (mut entry, parameters) =
-        (visitor.entry(&remote, &parts.headers, action), parameters(&mut parts).await);
-    parts.extensions.insert(details.clone());
-    let response = next.run(Request::from_parts(parts, body)).await;
-    if response.status().is_success() {
-        let in_path = route.starts_with("/api/tenants/").then_some("name");
-        for (key, value) in parameters {
-            if entry.tenant.as_ref().is_none_or(|known| *known == value) && key == in_path.unwrap_or("tenant")
-            {
-                entry.tenant = Some(value);
-            } else if route.contains(&format!("{{{key}}}")) || !details.0.lock().contains_key(&key) {
-                details.add(&key, value.into());
-            }
+    let Some(action) = actions.get(&(parts.method.clone(), route.into())) else {
+        return next.run(Request::from_parts(parts, body)).await;
+    };
+    let mut entry = visitor.entry(&remote, &parts.headers, &action.id);
+    let given = parameters(&mut parts).await;
+    // The path's come first, and they are what the route acts on.
+    let declared = action.parameters.iter().filter_map(|name| given.iter().find(|(key, _)| key == name));
+    let naming_tenant = if route.starts_with("/api/tenants/") { "name" } else { "tenant" };
+    for (key, value) in declared {
+        match key == naming_tenant {
+            true => entry.tenant = Some(value.clone()),
+            false => details.add(key, value.as_str().into()),
         }
+    }
+    parts.extensions.insert(details.clone());
+    let write = async move {
         let mut details = std::mem::take(&mut *details.0.lock());
         if matches!(route, "/api/tenants" | "/api/adoptions") {
             let name = details.remove("name").or_else(|| details.remove("user"));
             entry.tenant = name.and_then(|name| name.as_str().map(Into::into));
         }
         api.control.audit(AuditEntry { details: details.into(), ..entry }).await;
+    };
+    let request = Request::from_parts(parts, body);
+    if action.is_stream {
+        write.await;
+        return next.run(request).await;
+    }
+    let response = next.run(request).await;
+    if response.status().is_success() {
+        write.await;
     }
     response
 }

@@ -20,7 +20,7 @@ use crate::tenant::TenantId;
 const TENANT_REQUESTS: Quota =
     Quota::per_second(NonZeroU32::new(30).unwrap()).allow_burst(NonZeroU32::new(300).unwrap());
 /// A request that writes to the control database counts as so many.
-pub(super) const WRITE_COST: NonZeroU32 = NonZeroU32::new(10).unwrap();
+pub const WRITE_COST: NonZeroU32 = NonZeroU32::new(10).unwrap();
 
 /// A class of routes. Where it admits a tenant, the request must name that tenant, in its path or as `?tenant=`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,15 +58,13 @@ impl Access {
 }
 
 impl Api {
-    pub(super) fn charge(&self, tenant: TenantId, cost: NonZeroU32) -> Result<(), ApiError> {
-        match self.tenant_rates.check_key_n(&tenant, cost) {
-            Ok(Ok(())) => Ok(()),
-            _ => Err(ApiError::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                "this tenant sends too many requests; retry shortly",
-            )),
-        }
+    pub(in crate::http) fn charge(&self, tenant: TenantId, cost: NonZeroU32) -> Result<(), ApiError> {
+        matches!(self.tenant_rates.check_key_n(&tenant, cost), Ok(Ok(()))).then_some(()).ok_or_else(too_many)
     }
+}
+
+fn too_many() -> ApiError {
+    ApiError::new(StatusCode::TOO_MANY_REQUESTS, "this tenant sends too many requests; retry shortly")
 }
 
 /// The parameters of the path, and then those of the query.
@@ -113,6 +111,14 @@ pub async fn guard(
     if let Some(refusal) = refusal {
         return Err(ApiError::new(StatusCode::FORBIDDEN, refusal));
     }
+    let own = visitor.tenant.as_ref().map(|tenant| tenant.id);
     parts.extensions.insert(visitor);
-    Ok(next.run(Request::from_parts(parts, body)).await)
+    let answer = next.run(Request::from_parts(parts, body));
+    let Some(own) = own else { return Ok(answer.await) };
+    let gone = || ApiError::new(StatusCode::UNAUTHORIZED, "this tenant has been dropped");
+    let budget = api.gateway.budget(own).ok_or_else(gone)?;
+    let _place = budget.api_requests.try_acquire().map_err(|_| too_many())?;
+    let answer = answer.await;
+    // A route looks its tenant up by name, which a new one may have taken while the body was arriving.
+    api.gateway.directory().tenants.contains_key(&own).then_some(answer).ok_or_else(gone)
 }

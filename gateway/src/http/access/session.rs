@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::guard::WRITE_COST;
 use super::{Remote, Visitor, require_console_header};
-use crate::control::{Identity, Person, Secret};
+use crate::control::{Identity, Secret};
 use crate::http::Api;
 use crate::http::error::{ApiError, Body};
 use crate::http::request::{Shared, invalid};
@@ -101,7 +101,7 @@ pub async fn change_own_password(
         return Err(invalid("a token has no password; log in as a person"));
     };
     let current = current_password.map(|password| password.0).unwrap_or_default();
-    if !came_by_link && !api.accepts(&remote, person, &current).await? {
+    if !came_by_link && !api.guesses.check(&remote, person, &current).await? {
         return Err(invalid("the current password is wrong"));
     }
     let person = api.control.change_person(&person.name, None, Some(password.0)).await?;
@@ -122,7 +122,7 @@ impl Api {
         password: &SecretString,
     ) -> Result<Identity, ApiError> {
         if let Ok(person) = self.control.person(name).await
-            && self.accepts(remote, &person, password).await?
+            && self.guesses.check(remote, &person, password).await?
         {
             return Ok(Identity::Person { person, came_by_link: false });
         }
@@ -135,26 +135,6 @@ impl Api {
             // A challenge for a name and password would make the browser ask for them itself.
             ApiError::from(refusal).asking_for("Bearer")
         })
-    }
-
-    /// Guesses are slowed as those of tenants' passwords are.
-    async fn accepts(
-        &self,
-        remote: &Remote,
-        person: &Person,
-        password: &SecretString,
-    ) -> Result<bool, ApiError> {
-        // No login has such a name.
-        let (throttle, client, name) =
-            (&self.gateway.logins.throttle, remote.client(), format!("\0{}", person.name));
-        let is_held = throttle.hold_stranger(&client, name.as_bytes()).await?;
-        let is_right = person.accepts(password).await;
-        if is_right {
-            throttle.succeed(&client, name.as_bytes());
-        } else {
-            throttle.fail(&client, is_held).await;
-        }
-        Ok(is_right)
     }
 
     fn session_view(&self, visitor: &Visitor) -> SessionView {

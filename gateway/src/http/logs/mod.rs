@@ -63,12 +63,16 @@ impl FromRequestParts<Arc<Api>> for Caller {
 
 /// A request counts as a statement.
 fn admit(budget: &Budget) -> Result<(), ApiError> {
+    check_dba_ban(&budget.tenant()).map_err(|refusal| counted(budget, refusal))?;
+    admit_despite_ban(budget)
+}
+
+fn admit_despite_ban(budget: &Budget) -> Result<(), ApiError> {
     let tenant = budget.tenant();
     let enabled = tenant.limits.logs_enabled.then_some(()).ok_or_else(|| {
         error::LOGS_DISABLED.with("This tenant has no logstores (logs_enabled). Ask the DBA.")
     });
     enabled
-        .and_then(|()| check_dba_ban(&tenant))
         .and_then(|()| budget.check_statement_rate(&tenant.limits))
         .map_err(|refusal| counted(budget, refusal))
 }

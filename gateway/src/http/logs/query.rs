@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::Json;
 use axum::extract::{Path, State};
+use axum::{Extension, Json};
 use fairgate_analytics_backend::sql::{
     Constant, Datum, Engine, Output, Request, Settings, Switches, Type, Zone,
 };
@@ -13,12 +13,13 @@ use fairgate_scorer::Syntax;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Caller, admit, counted};
+use super::{Caller, admit, admit_despite_ban, counted};
 use crate::admission::budget::{Budget, check_rule};
 use crate::admission::ticket::{Ticket, over_budget};
 use crate::admission::time_sum::NO_THREAD;
 use crate::error::Refusal;
 use crate::http::Api;
+use crate::http::access::Visitor;
 use crate::http::error::{Body, Checked};
 use crate::http::request::{Answer, Name, Shared};
 use crate::http::types::Failure;
@@ -46,11 +47,13 @@ pub async fn query_own_logs(
     responses((status = OK, body = LogAnswer), (status = "default", body = Failure)))]
 pub async fn query_logs(
     State(api): Shared,
+    Extension(visitor): Extension<Visitor>,
     Checked(Path(name)): Name,
     Body(query): Body<LogQuery>,
 ) -> Answer<LogAnswer> {
     let budget = api.budget(&name).await?;
-    admit(&budget)?;
+    // Staff may have to read the logs to see why they banned their tenant.
+    if visitor.tenant.is_some() { admit(&budget) } else { admit_despite_ban(&budget) }?;
     api.query_logs(&budget, query).await.map(Json).map_err(|refusal| counted(&budget, refusal))
 }
 

@@ -88,6 +88,9 @@ pub struct ChangeTenant {
     pub plan: Option<String>,
     /// For an adopted tenant, the password that its account already has on the server.
     pub password: Option<Password>,
+    /// The login whose password that is. By default, the one with the tenant's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub login: Option<String>,
     /// Limits to override, with the keys and values of a plan. A null goes back to the plan's value.
     #[serde(default)]
     #[schema(value_type = HashMap<String, Value>)]

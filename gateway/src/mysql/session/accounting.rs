@@ -48,8 +48,8 @@ impl Session {
             work: work.unwrap_or_default(),
             server: match work {
                 None if clearance.is_job => {
-                    self.budget.job_started.lock().take_if(|started| *started == at);
-                    time
+                    let clock = self.budget.job_clock.lock().take_if(|(sent, _)| *sent == at);
+                    time.saturating_sub(clock.map_or(Duration::ZERO, |(_, waited)| waited))
                 }
                 Some(work) if !clearance.is_own => work,
                 _ => Duration::ZERO,
@@ -101,13 +101,21 @@ impl Session {
         let Statement { sql, syntax, shape, form, .. } = statement;
         let is_read = matches!(shape.kind, Kind::Select | Kind::Update | Kind::Delete)
             || shape.kind == Kind::Insert && shape.effects.has(Traits::SETS_FOUND_ROWS);
-        let text = (is_read && sql.len() <= MAX_EXAMPLE_BYTES).then(|| statement.text());
-        let Some(text) = text.filter(|text| text.len() <= MAX_EXAMPLE_BYTES) else { return };
+        if !is_read {
+            return;
+        }
+        let text = (sql.len() <= MAX_EXAMPLE_BYTES).then(|| statement.text());
+        let text = text.filter(|text| text.len() <= MAX_EXAMPLE_BYTES);
         let database = match form {
             Form::Execute(execution) if shape.routing.is_none() => execution.source.context.database.clone(),
             _ => self.database().cloned(),
         };
-        let example = Example { sql: text.into(), syntax: *syntax, database, login: self.login.clone() };
+        let example = text.map(|text| Example {
+            sql: text.into(),
+            syntax: *syntax,
+            database,
+            login: self.login.clone(),
+        });
         self.budget.statistics.keep_example(shape, example, self.now);
     }
 }

@@ -29,6 +29,9 @@ use crate::tenant::{Login, Origin};
 
 /// For the tenant's previous inspection.
 const PATIENCE: Duration = Duration::from_secs(15);
+/// A tenant's own scores may take a tenth of the time, after a first [`RATION_BURST`] of it.
+const RATION: u32 = 10;
+const RATION_BURST: Duration = Duration::from_secs(3);
 
 /// One statement, and where it would be sent.
 #[derive(Clone)]
@@ -53,9 +56,24 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    pub async fn score(gateway: &Arc<Gateway>, budget: &Arc<Budget>, one: Inspection) -> Result<Score, Stop> {
-        Self::on_relay(gateway, budget, one, |mut inspector, sql| async move {
+    /// A plan can take the server a second, and no ban stops it, so a tenant's own requests are rationed.
+    pub async fn score(
+        gateway: &Arc<Gateway>,
+        budget: &Arc<Budget>,
+        one: Inspection,
+        is_rationed: bool,
+    ) -> Result<Score, Stop> {
+        Self::on_relay(gateway, budget, one, move |mut inspector, sql| async move {
+            let (budget, started) = (inspector.session.budget.clone(), Instant::now());
+            if is_rationed && *budget.inspections_paid_until.lock() > started + RATION_BURST * RATION {
+                let message = "Scoring this tenant's statements has taken too much time. Retry shortly.";
+                return Err(error::THROTTLED.with(message).into());
+            }
             let score = inspector.session.score(&sql).await;
+            if is_rationed {
+                let mut paid = budget.inspections_paid_until.lock();
+                *paid = started.max(*paid) + started.elapsed() * RATION;
+            }
             inspector.close().await;
             score
         })
@@ -111,6 +129,7 @@ impl Inspector {
         };
         let (ours, _client) = tokio::io::duplex(1);
         let mut session = Session::new(pass, Wire::new(Box::new(ours), 0), &entry).ok_or(Stop::Closed)?;
+        session.is_inspector = true;
         let mut database = one.database.clone();
         let own =
             Schema::all(&session.tenant.limits).into_iter().find(|own| Some(&own.name) == database.as_ref());

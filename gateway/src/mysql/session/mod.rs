@@ -97,6 +97,8 @@ pub struct Session {
     arrived: Option<Instant>,
     /// The statement is to stand for its fingerprint in the statistics.
     is_example: bool,
+    /// It serves an [`Inspector`].
+    is_inspector: bool,
 
     context: Context,
     /// The current database, if it is one of the gateway's. The context then has [`STAND_IN`].
@@ -143,6 +145,7 @@ impl Session {
             now: Instant::now(),
             arrived: None,
             is_example: false,
+            is_inspector: false,
             syntax: facts.syntax(&settings, facts.greeting.status),
             context: Context { settings, database: None, multi_statements },
             status: facts.greeting.status,

@@ -23,6 +23,7 @@ use crate::admission::catalog::Catalog;
 use crate::admission::ruling::Basis;
 use crate::admission::shape::{Shape, exact_key, qualified};
 use crate::backend::Reply;
+use crate::load::{Figures, micros};
 use crate::mysql::Stop;
 use crate::pool::{Need, Slot};
 use crate::protocol::response::Expect;
@@ -314,7 +315,11 @@ impl Session {
         let limits = &self.tenant.limits;
         let work = ticket.finish(limits, self.now);
         measured.work = measured.work.min(work);
-        self.budget.record_work(shape, work, limits, self.now);
+        self.budget.statistics.count(&Figures { server: micros(work), ..Figures::default() });
+        // Whoever looks at a statement in the console must not get its tenant banned.
+        if !self.is_inspector {
+            self.budget.record_work(shape, work, limits, self.now);
+        }
         let lease = self.held()?;
         if is_guarded {
             lease.put_command(command::SET_OPTION, &[0, 0]);

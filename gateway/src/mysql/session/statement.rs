@@ -213,7 +213,7 @@ impl Session {
             }
             None if clearance.is_job => {
                 self.budget.job_thread.store(thread, Relaxed);
-                *self.budget.job_started.lock() = Some(now);
+                *self.budget.job_clock.lock() = Some((now, Duration::ZERO));
             }
             None => {}
         }

@@ -21,7 +21,7 @@ fn the_noisy_tenant_and_its_statement_are_named_and_outlive_a_kill() {
         refused.error(SCAN);
     }
     // Each login selected its database, too.
-let is_whole = |load: &Value| load["total"]["calls"] == 63 && load["total"]["refused"] == 20;
+    let is_whole = |load: &Value| load["total"]["calls"] == 63 && load["total"]["refused"] == 20;
     let live = wait_for("it is sampled", || Some(get(&gateway, "/api/load")).filter(is_whole));
     assert_eq!((&live["step_seconds"], &live["tenants"][0]["name"]), (&json!(5), &json!("noisy")));
     assert_eq!(live["tenants"][0]["statement"]["statement"], "SELECT COUNT(*) FROM orders WHERE note LIKE ?");
@@ -70,7 +70,8 @@ fn a_long_statement_weighs_while_it_runs_and_a_sleeping_one_does_not() {
     let Stack { gateway, .. } = &Stack::start();
     let clients =
         [("busy", "DO BENCHMARK(10000000000, MD5('x'))"), ("asleep", "DO SLEEP(600)")].map(|(name, sql)| {
-            let mut client = gateway.create_tenant_with(name, &["prejudge_mode=off"]).database(None).connect();
+            let mut client =
+                gateway.create_tenant_with(name, &["prejudge_mode=off"]).database(None).connect();
             std::thread::spawn(move || client.query(sql).map(drop))
         });
     let work = |name| get(gateway, &format!("/api/load?tenant={name}"))["total"].take();
@@ -114,4 +115,20 @@ fn every_limit_is_described_and_completions_know_the_commands() {
     for shell in ["bash", "zsh", "fish"] {
         assert_has(&gateway.cli(&["completions", shell]).success(), "password-stdin");
     }
+}
+
+#[test]
+fn a_job_that_waits_for_a_lock_is_no_load() {
+    let Stack { gateway, server } = &Stack::start();
+    let mut client = gateway.create_tenant("shop").connect();
+    server.create_orders("shop", 10);
+    let mut holder = server.root_in("shop");
+    holder.run_all(&["BEGIN", "SELECT * FROM orders"]);
+    let job = std::thread::spawn(move || _ = client.run("ALTER TABLE orders ADD extra INT"));
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    holder.run("COMMIT");
+    job.join().unwrap();
+    let total = || Some(get(gateway, "/api/load?tenant=shop")["total"].take());
+    let sums = wait_for("it is counted", || total().filter(|sums| sums["seconds"].as_f64() > Some(3.0)));
+    assert!(sums["server_seconds"].as_f64() < Some(2.0), "{sums}");
 }

@@ -110,3 +110,39 @@ fn the_audit_trail_says_who_changed_what_and_holds_no_password() {
     ["admin.token (operator)", "unpaid", "--before 5"].into_iter().for_each(|part| assert_has(&text, part));
     assert_eq!(each(&get(&gateway, "/api/audit?who=dba&before=4")["entries"], "/action"), json!(["log_in"]));
 }
+
+#[test]
+fn the_audit_trail_names_what_was_acted_on_and_has_an_import_that_failed() {
+    let Stack { gateway, .. } = &Stack::start();
+    gateway.create_tenant("shop");
+    let latest = || get(gateway, "/api/audit")["entries"][0].take();
+    gateway.cli(&["people", "add", "night"]).success();
+    gateway.http("DELETE", "/api/people/night?person=day&tenant=shop&junk=1", None).success();
+    assert_eq!((&latest()["details"], &latest()["tenant"]), (&json!({ "person": "night" }), &Value::Null));
+    assert_eq!(gateway.http("POST", "/api/tenants/shop/kv/import", Some(json!("no export"))).status, 400);
+    assert_eq!([&latest()["action"], &latest()["tenant"]], ["import_kv", "shop"]);
+}
+
+#[test]
+fn guesses_at_a_password_are_cut_off_and_a_link_still_works() {
+    let Stack { gateway, .. } = &Stack::start();
+    let dba = Browser::new_person(gateway, "dba", "admin");
+    let guess = json!({ "current_password": "wrong", "password": PASSWORD });
+    let tries = (0..60).position(|_| dba.send("PUT", "/api/session/password", guess.clone()).status == 429);
+    assert!(tries.is_some_and(|tries| tries >= 19), "{tries:?}");
+    try_log_in(gateway, link_in(&gateway.cli(&["people", "link", "dba"]).success())).success();
+}
+
+#[test]
+fn any_login_of_a_tenant_can_get_a_new_password() {
+    let Stack { gateway, .. } = &Stack::start();
+    gateway.create_tenant("shop");
+    gateway.cli(&["tenant", "login", "add", "shop", "reports"]).success();
+    let change = |login| {
+        gateway.http("PATCH", "/api/tenants/shop", Some(json!({ "login": login, "password": PASSWORD })))
+    };
+    change("reports").success();
+    assert_has(&change("nobody").body, "has no login `nobody`");
+    Browser::log_in(gateway, "reports", PASSWORD);
+    Browser::tenant(gateway, "shop");
+}

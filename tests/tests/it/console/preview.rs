@@ -43,6 +43,9 @@ fn a_row_limit_names_the_statements_that_it_then_refuses() {
     assert_eq!(preview(gateway, json!({})), json!({}));
 
     gateway.cli(&["tenant", "unban", "shop"]).success();
+    login.connect().run(format!("SELECT id FROM orders WHERE id = 1 AND note <> '{}'", "x".repeat(9000)));
+    let too_long = preview(gateway, json!({ "limits": { "max_unindexed_rows": 100_000 } }));
+    assert_eq!(too_long["max_unindexed_rows"][1], "There is no plan to go by for 1 statement.");
     gateway.set_limits("shop", &["max_unindexed_rows=1000", "prejudge_mode=observe"]);
     let text = gateway.cli(&["tenant", "set", "shop", "prejudge_mode=enforce", "--dry-run"]).success();
     assert_has(&text, "max_unindexed_rows: 6 calls of 1 statement would have been refused");
@@ -63,7 +66,9 @@ fn limits_on_time_rates_connections_and_sizes_are_tried_on_the_history() {
     let mut clients = [(); 3].map(|()| login.connect());
     (0..3).for_each(|_| _ = clients[0].run("DO BENCHMARK(3000000, MD5('x'))"));
     (0..300).for_each(|_| _ = clients[1].run("SELECT 1"));
-    eventually("it is sampled", || get(gateway, "/api/load?tenant=shop")["total"]["calls"].as_u64() > Some(303));
+    eventually("it is sampled", || {
+        get(gateway, "/api/load?tenant=shop")["total"]["calls"].as_u64() > Some(303)
+    });
     let tight = json!({
         "slow_threshold": "50ms", "max_slow_statements": 2, "runaway_time": "50ms", "statements_per_second": 10,
         "max_client_connections": 2, "max_table_rows": 10, "time_sum": "1ms",

@@ -76,7 +76,11 @@ fn every_route_admits_its_roles_and_no_other() {
                 wait_for("the tenant's rate allows it", || Some(send()).filter(|status| *status != 429))
             };
             let named = naming(path, if *letters == "a" { "nobody" } else { "shop" });
-let found = status(if roles == "b" { named.trim_end_matches("?tenant=shop").trim_end_matches("?tenant=nobody") } else { &named });
+            let found = status(if roles == "b" {
+                named.trim_end_matches("?tenant=shop").trim_end_matches("?tenant=nobody")
+            } else {
+                &named
+            });
             let context = format!("{method} {path} as `{letters}` by {header}");
             match (
                 roles == "*" || roles.contains(|role| letters.contains(role)),
@@ -147,4 +151,42 @@ fn a_tenants_session_is_as_good_as_its_login() {
     gateway.create_tenant("shop");
     assert_eq!([&shop, &reports].map(|browser| browser.get("/api/tenants/shop").status), [401, 401]);
     assert_eq!(get(gateway, "/api/tenants/shop/dashboards"), json!([]));
+}
+
+#[test]
+fn a_tenant_that_gets_a_used_id_after_a_restore_sees_no_earlier_incident() {
+    let Stack { mut gateway, server: _server } = Stack::start();
+    let [file, backup] = ["control.db", "backup.db"].map(|name| gateway.data().join(name));
+    let copy = |gateway: &mut Gateway, from, to| {
+        gateway.stop(fairgate_tests::Signal::TERM);
+        for suffix in ["db", "db-wal"] {
+            let [from, to] = [from, to].map(|file: &std::path::PathBuf| file.with_extension(suffix));
+            _ = std::fs::remove_file(&to);
+            _ = std::fs::copy(from, to);
+        }
+        gateway.restart();
+    };
+    copy(&mut gateway, &file, &backup);
+    gateway.create_tenant("shop");
+    gateway.cli(&["tenant", "ban", "shop"]).success();
+    eventually("it is stored", || get(&gateway, "/api/incidents?tenant=shop")["incidents"] != json!([]));
+    copy(&mut gateway, &backup, &file);
+    gateway.create_tenant("blog");
+    assert_eq!(each(&get(&gateway, "/api/incidents")["incidents"], "/tenant"), json!(["shop"]));
+    assert_eq!(
+        Browser::tenant(&gateway, "blog").get("/api/incidents?tenant=blog").json()["incidents"],
+        json!([])
+    );
+}
+
+#[test]
+fn a_ban_closes_a_tenants_logs_to_it_and_not_to_the_staff() {
+    let Stack { gateway, .. } = &Stack::start();
+    gateway.create_tenant("shop").connect().run("INSERT INTO logs.app (n) VALUES (1)");
+    gateway.cli(&["tenant", "ban", "shop"]).success();
+    let browsers = [Browser::new_person(gateway, "night", "viewer"), Browser::tenant(gateway, "shop")];
+    let ask = |browser: Browser| {
+        browser.send("POST", "/api/tenants/shop/query", json!({ "sql": "SELECT n FROM app" })).status
+    };
+    assert_eq!(browsers.map(ask), [200, 403]);
 }

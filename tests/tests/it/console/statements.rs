@@ -83,3 +83,30 @@ fn a_statement_is_scored_within_its_tenants_grants_and_does_not_run() {
     );
     assert_eq!(gateway.usage("shop")["backend_connections"], 0);
 }
+
+#[test]
+fn slow_plans_get_nobody_banned_and_a_tenants_own_are_rationed() {
+    // MySQL does not call a function to make a plan.
+    if !fairgate_tests::Server::is_mariadb() {
+        return;
+    }
+    let Stack { gateway, server } = &Stack::start();
+    let mut client =
+        gateway.create_tenant_with("shop", &["max_slow_statements=1", "slow_threshold=100ms"]).connect();
+    server.create_orders("shop", 20_000);
+    client.run("CREATE FUNCTION slow() RETURNS INT DETERMINISTIC RETURN BENCHMARK(10000000000, MD5('x'))");
+    let score = |browser: &Browser| {
+        browser.send(
+            "POST",
+            "/api/tenants/shop/score",
+            json!({ "sql": "SELECT * FROM orders WHERE id > slow()" }),
+        )
+    };
+    let (shop, viewer) = (Browser::tenant(gateway, "shop"), Browser::new_person(gateway, "night", "viewer"));
+    assert!((0..10).any(|_| score(&shop).body.contains("has taken too much time")));
+    assert!(!score(&viewer).body.contains("too much time"));
+    client.run("SELECT 1");
+    eventually("it shows as load", || {
+        get(gateway, "/api/load?tenant=shop")["total"]["server_seconds"].as_f64() > Some(1.0)
+    });
+}

@@ -26,6 +26,9 @@ fn a_cookie_is_of_no_use_to_another_site() {
         [change(&[]), from("cross-site"), from("same-site"), from("same-origin")],
         [403, 403, 403, 200]
     );
+    let by_origin = ["http://example.com", "null", gateway.endpoint("http")]
+        .map(|origin| change(&[CONSOLE, ("origin", origin)]));
+    assert_eq!(by_origin, [403, 403, 200]);
     let preflight =
         gateway.request("OPTIONS", "/api/enforcement/off", vec![("origin", "https://example.com")], None);
     assert_eq!(preflight.header("access-control-allow-origin"), "");
