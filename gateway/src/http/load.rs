@@ -120,7 +120,8 @@ fn point(figures: &Figures, covered: f64) -> LoadPoint {
         observed_per_second: per_second(figures.observed),
         commands_per_second: per_second(figures.commands),
         log_rows_per_second: per_second(figures.log_rows),
-        waiting: rate(seconds(figures.wait), covered),
+        // A wait is booked in the step in which it ends, however long it was.
+        waiting: rate(seconds(figures.wait), covered).min(figures.queued.max(1) as f64),
         bans: figures.bans,
         mean_seconds: figures.time.checked_div(figures.calls).map(seconds),
         max_seconds: (figures.calls > 0).then(|| seconds(figures.longest)),

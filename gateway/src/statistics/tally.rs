@@ -169,6 +169,11 @@ impl Statistics {
         tally.example.is_none() || tally.score != score
     }
 
+    /// For the work of a plan or a trial, which is no call.
+    pub fn count_probe(&self, shape: &Shape, work: Duration) {
+        self.books.lock().recent.of(shape).server += micros(work);
+    }
+
     pub fn keep_example(&self, shape: &Shape, example: Option<Example>, now: Instant) {
         let mut books = self.books.lock();
         let tally = books.tally(shape, Duration::ZERO, now);

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fairgate_config::Limits;
 use fairgate_scorer::{
@@ -23,7 +23,6 @@ use crate::admission::catalog::Catalog;
 use crate::admission::ruling::Basis;
 use crate::admission::shape::{Shape, exact_key, qualified};
 use crate::backend::Reply;
-use crate::load::{Figures, micros};
 use crate::mysql::Stop;
 use crate::pool::{Need, Slot};
 use crate::protocol::response::Expect;
@@ -308,18 +307,20 @@ impl Session {
         }
         ticket.start(lease.thread(), false, now);
         seat.as_ref().inspect(|seat| seat.start(lease.thread(), now));
-        let (reply, mut measured) = match question {
-            Question::Plan => (self.explain(probe).await?, Measured::default()),
-            Question::Trial { time, .. } => self.run_for(probe, time).await?,
+        let outcome = match question {
+            Question::Plan => self.explain(probe).await.map(|reply| (reply, Measured::default())),
+            Question::Trial { time, .. } => self.run_for(probe, time).await,
         };
+        self.now = Instant::now();
         let limits = &self.tenant.limits;
         let work = ticket.finish(limits, self.now);
-        measured.work = measured.work.min(work);
-        self.budget.statistics.count(&Figures { server: micros(work), ..Figures::default() });
+        self.budget.statistics.count_probe(shape, work);
         // Whoever looks at a statement in the console must not get its tenant banned.
         if !self.is_inspector {
             self.budget.record_work(shape, work, limits, self.now);
         }
+        let (reply, mut measured) = outcome?;
+        measured.work = measured.work.min(work);
         let lease = self.held()?;
         if is_guarded {
             lease.put_command(command::SET_OPTION, &[0, 0]);

@@ -107,6 +107,6 @@ fn slow_plans_get_nobody_banned_and_a_tenants_own_are_rationed() {
     assert!(!score(&viewer).body.contains("too much time"));
     client.run("SELECT 1");
     eventually("it shows as load", || {
-        get(gateway, "/api/load?tenant=shop")["total"]["server_seconds"].as_f64() > Some(1.0)
+        get(gateway, "/api/load?tenant=shop")["statements"][0]["server_seconds"].as_f64() > Some(1.0)
     });
 }
