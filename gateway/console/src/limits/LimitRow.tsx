@@ -35,7 +35,11 @@ export function LimitRow({
     id,
     value: text,
     "aria-describedby": `${id}-about`,
-    onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLSelectElement>) => onEdit?.(target.value),
+    onChange: ({ target }: ChangeEvent<HTMLInputElement | HTMLSelectElement>) => {
+      onEdit?.(target.value);
+      // The proposal opens over the foot of the window.
+      target.scrollIntoView({ block: "nearest" });
+    },
   };
   return (
     <div className={isChanged ? "limit changed" : "limit"}>

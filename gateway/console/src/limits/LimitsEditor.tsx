@@ -13,6 +13,10 @@ import { changesOf, type Edits } from "./draft";
 import { LimitRow } from "./LimitRow";
 import { Proposal } from "./Proposal";
 
+/** The first screen is for quotas, which are changed more often and in more of a hurry. */
+const modesLast = (a: Schema["LimitView"], b: Schema["LimitView"]) =>
+  Number(a.kind === "mode") - Number(b.kind === "mode");
+
 export function LimitsEditor({ tenant }: { tenant: Schema["TenantView"] }) {
   const isAdmin = useIsAdmin();
   const limits = useGet("/api/limits", {});
@@ -57,9 +61,9 @@ export function LimitsEditor({ tenant }: { tenant: Schema["TenantView"] }) {
       <Failure error={quotas.error ?? plans.error} />
       <Loaded query={limits}>
         {(all) => {
-          const found = all.filter(({ key, group, description }) =>
-            `${key} ${group} ${description}`.toLowerCase().includes(search),
-          );
+          const found = all
+            .filter(({ key, group, description }) => `${key} ${group} ${description}`.toLowerCase().includes(search))
+            .sort(modesLast);
           return (
             <form
               className="stack"
