@@ -46,7 +46,7 @@ export function Score({
               {code ? ` with error ${code}` : ""}
             </strong>
             <small>
-              {PASS} of 100 passes. It examines about {counted(rows_examined, "row")}.
+              The pass mark is {PASS} of 100. It examines about {counted(rows_examined, "row")}.
             </small>
           </div>
         </div>

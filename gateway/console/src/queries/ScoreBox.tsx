@@ -12,7 +12,7 @@ import { Score, askScore } from "./Score";
 
 /** The statement stays out of the address, since it has literals. */
 export function ScoreBox({ tenant }: { tenant: string }) {
-  const { data } = useGet("/api/tenants/{name}", ofTenant(tenant));
+  const { data, error } = useGet("/api/tenants/{name}", ofTenant(tenant));
   const databases = data ? [...data.databases, plain(data.limits.logs_schema), plain(data.limits.kv_schema)] : [];
   const score = useMutation({
     mutationFn: (form: Form) => askScore(tenant, { sql: form.text("sql"), database: form.optional("database") }),
@@ -27,7 +27,7 @@ export function ScoreBox({ tenant }: { tenant: string }) {
           <small>The statement does not run.</small>
         </div>
       </form>
-      <Failure error={score.error} />
+      <Failure error={score.error ?? error} />
       {score.isPending && <Loading />}
       {score.data && (
         <Card

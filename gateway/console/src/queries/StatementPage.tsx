@@ -4,7 +4,7 @@ import { TenantLink } from "../address/links";
 import { ofTenant, statusOf, type Schema } from "../api/client";
 import { POLL, useGet } from "../api/hooks";
 import { Card, Figure, Figures, Page } from "../controls/layout";
-import { Empty, Loaded } from "../controls/states";
+import { Empty, Failure, Loaded } from "../controls/states";
 import { Time } from "../controls/text";
 import { count, counted, seconds } from "../format/numbers";
 import { Incidents } from "../incidents/Incidents";
@@ -62,8 +62,9 @@ export function StatementPage(subject: Fingerprinted) {
   const { tenant, fingerprint } = subject;
   const range = useRange("15m");
   const load = useLoad(range, subject);
-  const tally = useGet("/api/statements", { query: subject }, { poll: POLL.live }).data?.[0];
-  const owner = useGet("/api/tenants/{name}", ofTenant(tenant)).data;
+  const tallies = useGet("/api/statements", { query: subject }, { poll: POLL.live });
+  const tally = tallies.data?.[0];
+  const { data: owner, error: ownerError } = useGet("/api/tenants/{name}", ofTenant(tenant));
   const [rule, until] = [owner?.rules[fingerprint], owner?.rules_until[fingerprint]];
   const isAdmin = useIsAdmin();
   return (
@@ -95,6 +96,7 @@ export function StatementPage(subject: Fingerprinted) {
           const text = tally?.statement ?? statements[0]?.statement;
           return (
             <div className="stack">
+              <Failure error={tallies.error ?? ownerError} />
               <div className="card text">
                 {text ? <Sql text={text} /> : <span className="muted">This statement was not seen in this range.</span>}
               </div>
