@@ -20,7 +20,6 @@ interface Behaviour {
   onZoom?: (bounds: Bounds) => void;
 }
 
-const FONT = "11px system-ui, sans-serif";
 const GRID = { stroke: "#8892a426", width: 1 };
 const MIN_DRAG_PIXELS = 6;
 
@@ -41,7 +40,8 @@ export function plotOptions(
   { kind, colors, step, height }: Shape,
   { format, onPoint, onZoom }: Behaviour,
 ): uPlot.Options {
-  const axis = { font: FONT, stroke: getComputedStyle(host).color, ticks: { show: false } };
+  const { color, fontFamily } = getComputedStyle(host);
+  const axis = { font: `11px ${fontFamily}`, stroke: color, ticks: { show: false } };
   const isBars = kind === "bars";
   const bars = uPlot.paths.bars!({ size: [0.86, Infinity, 1], align: 1 });
   const series = (color: string): uPlot.Series =>
@@ -56,7 +56,8 @@ export function plotOptions(
   return {
     width: host.clientWidth,
     height,
-    padding: [8, 12, 0, 0],
+    // On the right, room for half of the last time.
+    padding: [8, 24, 0, 0],
     legend: { show: false },
     series: [{}, ...colors.map(series)],
     scales: {
@@ -68,7 +69,7 @@ export function plotOptions(
         ...axis,
         size: 24,
         gap: 6,
-        space: 80,
+        space: (_plot, _axis, _min, _max, width) => Math.min(80, width / 5.5),
         grid: { show: false },
         values: (_, times, _axis, _space, spacing) => times.map((time) => timeLabel(time, spacing)),
       },

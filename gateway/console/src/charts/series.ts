@@ -22,9 +22,9 @@ export const PALETTE = [
   COLORS.amber,
   COLORS.violet,
   "#e377ae",
-  "#7db552",
-  "#4fb6e0",
   "#e8825a",
+  "#4fb6e0",
+  "#7db552",
 ];
 
 /** A name's colour comes from its letters, so that it stays when the ranking changes. Names past the palette get none. */

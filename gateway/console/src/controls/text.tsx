@@ -12,9 +12,14 @@ export function Badge({ tone, title, children }: { tone?: Tone; title?: string; 
   );
 }
 
-/** The gateway's sentences have code between backticks. */
+const CODE_OR_END = /(`[^`]+`|(?<=until )\d{4}-\d\d-\d\dT[\d:.]+Z)/;
+
+/** The gateway's sentences have code between backticks, and say in UTC when a ban ends. */
 export function Prose({ text }: { text: string }) {
-  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part));
+  return text.split(CODE_OR_END).map((part, index) => {
+    if (index % 2 === 0) return part;
+    return part.startsWith("`") ? <code key={index}>{part.slice(1, -1)}</code> : <Time key={index} at={part} />;
+  });
 }
 
 export function Time({ at }: { at: string | number }) {

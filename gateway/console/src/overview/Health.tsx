@@ -3,7 +3,7 @@ import { Figure, Figures } from "../controls/layout";
 import { Badge } from "../controls/text";
 import { count, counted, percent, rate } from "../format/numbers";
 
-function Backend({ backend }: { backend: Schema["BackendView"] }) {
+function Backend({ backend, isAlone }: { backend: Schema["BackendView"]; isAlone: boolean }) {
   const { address, version, up, contended, load, cores, pool_lent, pool_size, pool_waiting } = backend;
   return (
     <>
@@ -11,7 +11,7 @@ function Backend({ backend }: { backend: Schema["BackendView"] }) {
         label="Server"
         note={
           <span title={`${version} at ${address}`}>
-            {version.split("-", 2).join(" ")} at {address}
+            {isAlone ? version.split("-", 2).reverse().join(" ") : address}
           </span>
         }
       >
@@ -33,7 +33,7 @@ export function Health({ overview }: { overview: Schema["Overview"] }) {
   return (
     <Figures>
       {backends.map((backend) => (
-        <Backend key={backend.address} backend={backend} />
+        <Backend key={backend.address} backend={backend} isAlone={backends.length === 1} />
       ))}
       <Figure label="Running" note={counted(client_connections, "client")}>
         {count(running)}

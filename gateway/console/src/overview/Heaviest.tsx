@@ -2,12 +2,22 @@ import { PageLink, TenantLink, isDropped, tenantPath } from "../address/links";
 import type { Schema } from "../api/client";
 import { Swatch } from "../charts/Chart";
 import { COLORS } from "../charts/series";
+import { Meter } from "../controls/Meter";
 import { Table } from "../controls/Table";
 import { percent, seconds } from "../format/numbers";
 import { Interventions } from "../load/Interventions";
 import { StatementLink } from "../queries/Sql";
 import { BanButton } from "../tenant/Ban";
 import { tenantColors } from "./ServerTime";
+
+function Share({ part }: { part: number }) {
+  return (
+    <span className="use">
+      <b>{percent(part)}</b>
+      <Meter part={part} />
+    </span>
+  );
+}
 
 /** Who is hurting the server, with which statement, and what fairgate did about it. */
 export function Heaviest({ history, overview }: { history: Schema["LoadHistory"]; overview?: Schema["Overview"] }) {
@@ -30,7 +40,7 @@ export function Heaviest({ history, overview }: { history: Schema["LoadHistory"]
         {
           title: "Share",
           kind: "number",
-          cell: ({ sums }) => <b>{percent(sums.server_seconds / (history.total.server_seconds || 1))}</b>,
+          cell: ({ sums }) => <Share part={sums.server_seconds / (history.total.server_seconds || 1)} />,
         },
         { title: "Time", kind: "number", cell: ({ sums }) => seconds(sums.server_seconds) },
         {

@@ -34,6 +34,13 @@ export function OverviewPage() {
       }
     >
       {offUntil && <EnforcementBanner until={offUntil} />}
+      {overview.data?.tenant_count === 0 && (
+        <div className="notice info">
+          <p>
+            There are no tenants yet. <PageLink href="/tenants">Create one, or adopt the server's accounts.</PageLink>
+          </p>
+        </div>
+      )}
       <Loaded query={overview}>{(now) => <Health overview={now} />}</Loaded>
       <Card title="Server time by tenant" note="cores; drag to zoom">
         <Loaded query={load}>

@@ -1,4 +1,5 @@
-import { TenantLink } from "../address/links";
+import { PageLink, TenantLink, tenantPath } from "../address/links";
+import { withParameters } from "../address/parameters";
 import type { Schema } from "../api/client";
 import { Empty } from "../controls/states";
 import { Table } from "../controls/Table";
@@ -19,7 +20,14 @@ export function NearestLimits({ tenants }: Props) {
       empty={<Empty title="No tenant is near a limit" />}
       columns={[
         { title: "Tenant", cell: ({ name }) => <TenantLink name={name} tab="limits" /> },
-        { title: "Limit", cell: ({ nearest }) => <code>{nearest?.limit}</code> },
+        {
+          title: "Limit",
+          cell: ({ name, nearest }) => (
+            <PageLink href={withParameters(tenantPath(name, "limits"), { find: nearest?.limit })}>
+              <code>{nearest?.limit}</code>
+            </PageLink>
+          ),
+        },
         { title: "Use", kind: "number", cell: ({ nearest }) => nearest && <Use measure={nearest} /> },
       ]}
     />

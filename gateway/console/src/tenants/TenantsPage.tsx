@@ -28,7 +28,7 @@ const ORDERS = {
   queued: "Queued",
   bytes: "Size",
   nearest: "Nearest limit",
-} ;
+};
 
 type Order = keyof typeof ORDERS;
 type TenantColumn = Column<Schema["Standing"]>;
