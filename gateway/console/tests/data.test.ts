@@ -1,16 +1,24 @@
-import { text } from "node:stream/consumers";
-
 import { expect, test } from "vitest";
 
-import { admin, createTenant } from "./harness/tenants";
-import { button, card, link, row, sees, submit, visitAs, visitAsTenant } from "./harness/visit";
-
-const HTML = "<img src=x onerror=alert(1)> timeout";
+import { HTML, admin, createTenant } from "./harness/tenants";
+import {
+  button,
+  card,
+  downloadedLines,
+  holdRequests,
+  link,
+  row,
+  sees,
+  submit,
+  turnTo,
+  visitAs,
+  visitAsTenant,
+} from "./harness/visit";
 
 test("logs are searched, filtered, exported and saved to a dashboard", async () => {
   const tenant = await createTenant("logger");
   await tenant.log("app", [
-    { level: "error", message: HTML, delta: 1 },
+    { level: "error", message: `${HTML} timeout`, delta: 1 },
     { level: "warn", message: "=1+1 timeout", delta: -5 },
     { level: "info", message: "all is well", delta: 2 },
   ]);
@@ -28,8 +36,7 @@ test("logs are searched, filtered, exported and saved to a dashboard", async () 
   await card(page, "Fields").getByText("level").click();
   await card(page, "Fields").getByRole("button", { name: "warn" }).click();
   await sees(card(page, "Histogram"), "1 row,");
-  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Export CSV").click()]);
-  const lines = (await text(await download.createReadStream())).trim().split("\r\n");
+  const lines = await downloadedLines(page, button(page, "Export CSV"));
   expect(lines).toHaveLength(2);
   expect(lines[1]!.split(",")).toEqual(expect.arrayContaining([`"'=1+1 timeout"`, "-5"]));
 
@@ -42,26 +49,25 @@ test("logs are searched, filtered, exported and saved to a dashboard", async () 
 });
 
 test("an incomplete answer is marked, and fills in by itself with every digit", async () => {
-  const tenant = await createTenant("scanty");
-  const parts = ["one", "two", "three", "four", "five"];
-  for (const part of parts) {
-    await tenant.log(
-      "app",
-      Array.from({ length: 200 }, (_, number) => ({ message: `${part} ${number}` })),
-    );
-    await tenant.sql("ALTER TABLE logs.app FLUSH");
-  }
+  // More segments than a query reads at once, so that the limit stops it between them.
+  const segments = "INSERT INTO logs.app (message) VALUES ('one'); ALTER TABLE logs.app FLUSH;".repeat(16);
+  const tenant = await createTenant("scanty", segments);
   await admin.PATCH("/api/tenants/{name}", { params: tenant.params, body: { limits: { max_log_scan_bytes: "1B" } } });
   const sql =
-    "SELECT COUNT(*) + 9007199254740001 AS n, MAX(LENGTH(message)) FROM app WHERE _time >= $from AND _time < $to";
-  const page = await visitAsTenant("scanty", `/logs?mode=sql&sql=${encodeURIComponent(sql)}`);
+    "SELECT COUNT(*) + 9007199254740977 AS n, MAX(LENGTH(message)) FROM app WHERE _time >= $from AND _time < $to";
+  const page = await visitAsTenant("scanty", "/account");
+  // Only the first answer comes at once, or the mark could be gone before it is seen.
+  const release = await holdRequests(page, "**/query");
+  await page.route("**/query", (route) => route.continue(), { times: 1 });
+  await turnTo(page, `/logs?mode=sql&sql=${encodeURIComponent(sql)}`);
   await sees(page, "Incomplete:");
-  await sees(card(page, "Result"), "9007199254741001");
+  release();
+  await sees(card(page, "Result"), "9007199254740993");
   expect(await page.getByText("Incomplete:").count()).toBe(0);
 });
 
 test("keys are browsed by prefix and kind, and a board shows its members", async () => {
-  await createTenant(
+  const { params } = await createTenant(
     "keeper",
     `INSERT INTO kv.items (k, v) VALUES ('cart:1', '<b>tea</b>'), ('note:1', 'other');
      SELECT kv.incr('cart:count', 7);
@@ -70,7 +76,9 @@ test("keys are browsed by prefix and kind, and a board shows its members", async
      SELECT v FROM kv.cache WHERE k = 'page'; SELECT v FROM kv.cache WHERE k = 'none'`,
   );
   const page = await visitAsTenant("keeper", "/kv");
-  await sees(page, "50%");
+  const { hits, misses } = (await admin.GET("/api/tenants/{name}/kv", { params })).data!.cache;
+  expect(hits).toBe(1);
+  await sees(page, `${Math.round(100 / (hits + misses))}%`);
   await button(page, "weekly").click();
   await row(card(page, "weekly"), "high").waitFor();
   expect(await card(page, "weekly").locator("td").allInnerTexts()).toEqual(["1", "high", "9", "2", "low", "1"]);

@@ -1,17 +1,18 @@
 import { expect, onTestFinished, test } from "vitest";
 
-import { admin, createTenant } from "./harness/tenants";
+import { HTML, admin, createTenant } from "./harness/tenants";
 import { button, card, link, row, sees, statusFrom, submit, turnTo, visitAs } from "./harness/visit";
 
 test("the overview names the noisy tenant, its statement, and what was done", async () => {
-  onTestFinished(async () => void (await admin.PUT("/api/demo", { body: { gentle: false, noisy: false } })));
+  const stopTraffic = async () => void (await admin.PUT("/api/demo", { body: { gentle: false, noisy: false } }));
+  onTestFinished(stopTraffic);
   const page = await visitAs("admin", "/");
   await button(page, "Start noisy tenant").click();
   const heaviest = card(page, "Server time by tenant").locator("tbody tr").first().filter({ hasText: "demo-noisy" });
   await sees(heaviest, /Refused \d/);
-  await button(page, "Stop noisy tenant").click();
-
+  await button(page, "Stop noisy tenant").waitFor();
   await heaviest.getByRole("link", { name: /FROM orders .*LIKE \?/i }).click();
+  await stopTraffic();
   await sees(card(page, "Score and plan"), "Full scan");
   await page.goBack();
   await link(heaviest, "Limits").click();
@@ -38,9 +39,9 @@ test("a banner shows while enforcement is off", async () => {
 
 test("a running statement is killed, and its HTML stays text", async () => {
   const tenant = await createTenant("sleeper");
-  const client = tenant.sql("SELECT SLEEP(50) AS `<img src=x onerror=alert(1)>`");
+  const client = tenant.sql(`SELECT SLEEP(100) AS \`${HTML}\``);
   const page = await visitAs("admin", "/queries?tab=running&tenant=sleeper");
-  await button(row(page, "<img src=x onerror=alert(1)>"), "Kill").click();
+  await button(row(page, HTML), "Kill").click();
   expect(await page.locator("main img, dialog img").count()).toBe(0);
   await submit(page, "Kill");
   // The server either reports the interruption, or has SLEEP return 1.

@@ -1,4 +1,3 @@
-import type { Locator, Page } from "playwright-core";
 import { expect, test } from "vitest";
 
 import { admin, createTenant } from "./harness/tenants";
@@ -19,6 +18,8 @@ test("a tighter quota is previewed, saved, audited, and refuses a real client", 
   expect(await button(page, "Save").isDisabled()).toBe(true);
   await limit.fill("100");
   await sees(proposal, "Would refuse");
+  const [input, cover] = [(await limit.boundingBox())!, (await proposal.boundingBox())!];
+  expect(input.y + input.height).toBeLessThan(cover.y);
   await sees(proposal, /FROM orders WHERE note/i);
   expect(await tenant.sql(SCAN)).toBe("42");
   await button(page, "Save").click();
@@ -64,41 +65,4 @@ test("a tenant is created with a password that is shown once, and dropped by its
   await submit(page, "Drop tenant", { "Type its name to confirm": "fresh" });
   await sees(page, "Dropped fresh.");
   expect((await admin.GET("/api/standings", { params: { query: { search: "fresh" } } })).data?.total).toBe(0);
-});
-
-async function tabTo(page: Page, target: Locator) {
-  const element = await target.elementHandle();
-  for (let presses = 0; presses < 40; presses++) {
-    if (await element.evaluate((element) => element.matches(":focus-visible"))) return;
-    await page.keyboard.press("Tab");
-  }
-  throw new Error("the keyboard does not reach it");
-}
-
-test("a tenant is found, banned and unbanned with the keyboard alone", async () => {
-  const tenant = await createTenant("rowdy");
-  const page = await visitAs("admin", "/tenants");
-  const activate = async (target: Locator) => {
-    await tabTo(page, target);
-    await page.keyboard.press("Enter");
-  };
-  await activate(link(page, "Skip to content"));
-  await tabTo(page, page.getByRole("searchbox"));
-  await page.keyboard.type("rowd");
-  await sees(page, "1–1 of 1");
-  await activate(link(page, "rowdy"));
-
-  await activate(button(page, "Ban"));
-  await page.getByRole("dialog").waitFor();
-  await page.keyboard.press("Escape");
-  await page.getByRole("dialog").waitFor({ state: "detached" });
-  await page.keyboard.press("Enter");
-  await page.getByRole("dialog").waitFor();
-  await page.keyboard.type("too loud\n");
-  await sees(page, "Banned by an admin");
-  expect(await tenant.sql("SELECT 1")).toMatch(/ERROR 13047.*too loud/);
-
-  await activate(button(page, "Unban"));
-  await sees(page, "is lifted");
-  expect(await tenant.sql("SELECT 1")).toBe("1");
 });

@@ -13,7 +13,9 @@ export interface Gateway {
 }
 
 const PORTS = ["mysql", "redis", "memcached", "http"];
-const CONFIG = PORTS.map((port) => `[${port}]\nlisten = "127.0.0.1:0"\n`).join("");
+/** With more threads, a small log query may read everything before it meets a limit. */
+const LOGSTORES = "[logstores]\nthreads = 1\n";
+const CONFIG = PORTS.map((port) => `[${port}]\nlisten = "127.0.0.1:0"\n`).join("") + LOGSTORES;
 
 /** Starts the real binary, with a private MariaDB and the demo's data. */
 export async function startGateway() {

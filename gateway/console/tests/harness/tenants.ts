@@ -5,6 +5,8 @@ import { inject } from "vitest";
 import { adminClient } from "./admin";
 
 export const PASSWORD = "a test's password";
+/** Opens a dialog, which fails the test, if it is ever taken for markup. */
+export const HTML = "<img src=x onerror=alert(1)>";
 export const gateway = inject("gateway");
 export const admin = adminClient(gateway.url, gateway.token);
 
