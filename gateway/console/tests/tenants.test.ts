@@ -26,6 +26,8 @@ test("a tighter quota is previewed, saved, audited, and refuses a real client", 
   await sees(page, "Saved the limits");
   expect(await tenant.sql(SCAN)).toContain("ERROR 13017");
 
+  await page.setViewportSize({ width: 390, height: 844 });
+  expect(await limit.isVisible()).toBe(true);
   await button(page, "Reset to 200,000").click();
   await button(page, "Save").click();
   await proposal.waitFor({ state: "detached" });
