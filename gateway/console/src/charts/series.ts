@@ -31,7 +31,7 @@ export const PALETTE = [
 export function colorsOf(names: string[]) {
   const colors = new Map<string, string>();
   for (const name of names.slice(0, PALETTE.length).sort()) {
-    const hash = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 0);
+    const hash = [...name].reduce((sum, letter) => (sum * 333 + letter.charCodeAt(0)) % 9973, 0);
     const taken = [...colors.values()];
     const candidates = PALETTE.map((_, step) => PALETTE[(hash + step) % PALETTE.length]!);
     colors.set(

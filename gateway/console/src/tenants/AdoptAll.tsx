@@ -70,7 +70,7 @@ export function AdoptAllButton() {
       <Field
         label="Prefix separator"
         name="separator"
-        hint="With _, the users shop_wp and shop_crm both join the tenant shop."
+        hint="With an underscore, the users shop_wp and shop_crm both join the tenant shop."
       />
       <PlanField usual="observe" />
     </DialogButton>
