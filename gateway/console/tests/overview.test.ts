@@ -27,6 +27,23 @@ test("the overview names the noisy tenant, its statement, and what was done", as
   await page.waitForURL(/range=\d+-\d+/);
 });
 
+test("a tenant that has just turned noisy ranks above a steady one with more time", async () => {
+  const history = (await admin.GET("/api/load", { params: { query: { within: "15s" } } })).data!;
+  const tenant = (name: string, load: number[]) => ({
+    name,
+    load,
+    sums: { ...history.total, server_seconds: load.reduce((sum, part) => sum + part) },
+  });
+  const tenants = [tenant("steady", [1, 1, 1]), tenant("sudden", [0, 0, 2])];
+  const page = await visitAs("admin", "/account");
+  await page.route("**/api/load?*", (route) => route.fulfill({ json: { ...history, tenants } }));
+  await turnTo(page, "/");
+  const names = () => card(page, "Server time by tenant").locator("a.name").allInnerTexts();
+  expect(await names()).toEqual(["sudden", "steady"]);
+  await button(page, "Time").click();
+  await expect.poll(names).toEqual(["steady", "sudden"]);
+});
+
 test("a banner shows while enforcement is off", async () => {
   const page = await visitAs("admin", "/");
   await button(page, "Switch enforcement off").click();

@@ -32,7 +32,7 @@ export function QueriesPage() {
       {tab === "top" && <TopInRange tenant={tenant} range={range} />}
       {tab === "start" && <TopSinceStart tenant={tenant} />}
       {tab === "running" && (
-        <Card title="Running and queued" note="the oldest first">
+        <Card title="Running and queued" note="in that order, and the oldest first">
           <Running tenant={tenant} limit={100} poll={POLL.running} />
         </Card>
       )}
