@@ -49,17 +49,20 @@ test("logs are searched, filtered, exported and saved to a dashboard", async () 
 });
 
 test("an incomplete answer is marked, and fills in by itself with every digit", async () => {
-  // More segments than a query reads at once, so that the limit stops it between them.
-  const segments = "INSERT INTO logs.app (message) VALUES ('one'); ALTER TABLE logs.app FLUSH;".repeat(16);
-  const tenant = await createTenant("scanty", segments);
+  const tenant = await createTenant("scanty");
+  // More segments than a query reads at once. Those of different days are never merged.
+  for (const daysAgo of [1, 2, 3, 4]) {
+    await tenant.log("app", [{ _time: new Date(Date.now() - daysAgo * 86_400_000), message: "hello" }]);
+    await tenant.sql("ALTER TABLE logs.app FLUSH");
+  }
   await admin.PATCH("/api/tenants/{name}", { params: tenant.params, body: { limits: { max_log_scan_bytes: "1B" } } });
   const sql =
-    "SELECT COUNT(*) + 9007199254740977 AS n, MAX(LENGTH(message)) FROM app WHERE _time >= $from AND _time < $to";
+    "SELECT COUNT(*) + 9007199254740989 AS n, MAX(LENGTH(message)) FROM app WHERE _time >= $from AND _time < $to";
   const page = await visitAsTenant("scanty", "/account");
   // Only the first answer comes at once, or the mark could be gone before it is seen.
   const release = await holdRequests(page, "**/query");
   await page.route("**/query", (route) => route.continue(), { times: 1 });
-  await turnTo(page, `/logs?mode=sql&sql=${encodeURIComponent(sql)}`);
+  await turnTo(page, `/logs?range=7d&mode=sql&sql=${encodeURIComponent(sql)}`);
   await sees(page, "Incomplete:");
   release();
   await sees(card(page, "Result"), "9007199254740993");
