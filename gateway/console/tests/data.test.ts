@@ -79,9 +79,7 @@ test("keys are browsed by prefix and kind, and a board shows its members", async
      SELECT v FROM kv.cache WHERE k = 'page'; SELECT v FROM kv.cache WHERE k = 'none'`,
   );
   const page = await visitAsTenant("keeper", "/kv");
-  const { hits, misses } = (await admin.GET("/api/tenants/{name}/kv", { params })).data!.cache;
-  expect(hits).toBe(1);
-  await sees(page, `${Math.round(100 / (hits + misses))}%`);
+  await sees(page, "50%");
   await button(page, "weekly").click();
   await row(card(page, "weekly"), "high").waitFor();
   expect(await card(page, "weekly").locator("td").allInnerTexts()).toEqual(["1", "high", "9", "2", "low", "1"]);

@@ -57,6 +57,8 @@ pub struct Notice {
     pub sent: bool,
     /// Why not, so far.
     pub error: Option<String>,
+    /// Whether it will be tried again.
+    pub retrying: bool,
 }
 
 /// The settings, with the webhook that they name.
@@ -141,7 +143,7 @@ impl Alarms {
         let is_dropped = self.has_webhook() && self.waiting.try_send(alarm.clone()).is_err();
         let error = is_dropped.then(|| format!("{MAX_WAITING} alarms were waiting already"));
         latest.truncate(KEPT - 1);
-        latest.push_front(Notice { alarm, sent: false, error });
+        latest.push_front(Notice { alarm, sent: false, error, retrying: false });
     }
 
     /// One attempt, at once.
@@ -165,6 +167,8 @@ impl Alarms {
                 {
                     (notice.sent, notice.error) =
                         (failure.is_none(), failure.as_ref().map(|failure| failure.cause.clone()));
+                    notice.retrying =
+                        pause.is_some() && failure.as_ref().is_some_and(|failure| failure.may_pass);
                 }
                 match (failure, pause) {
                     (Some(failure), Some(pause)) if failure.may_pass => tokio::time::sleep(pause).await,

@@ -53,6 +53,7 @@ impl Client {
             .context("FAIRGATE_URL")?;
         let user = variable("SUDO_USER")
             .or_else(|| variable("USER"))
+            .or_else(|| Some(rustix::process::getuid().as_raw().to_string()))
             .filter(|user| user.chars().all(|c| c.is_ascii_graphic()));
         Ok(Self { agent, url, token, user })
     }
@@ -116,7 +117,10 @@ impl Client {
             .fold(request, |request, user| request.header("x-fairgate-user", user))
             .body(body)?;
         let answer = self.agent.run(self.agent.configure_request(request).timeout_global(timeout).build());
-        let answer = answer.with_context(|| format!("no answer from {url}; is `fairgate serve` running?"))?;
+        let trust =
+            if url.starts_with("https:") { ", and does FAIRGATE_CA hold its certificate" } else { "" };
+        let answer =
+            answer.with_context(|| format!("no answer from {url}; is `fairgate serve` running{trust}?"))?;
         if !answer.status().is_success() {
             bail!(self.read_json::<Failure>(answer)?.error);
         }

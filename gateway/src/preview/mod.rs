@@ -9,7 +9,7 @@ mod statements;
 mod steps;
 
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use fairgate_config::{Limits, Mode};
 
@@ -29,6 +29,8 @@ struct Evidence<'a> {
     report: Report,
     tallies: Vec<(u64, Tally)>,
     now: Instant,
+    /// Calls of the hour that only the history has, since they came before a start or a reset.
+    forgotten: u64,
 }
 
 struct Finding {
@@ -64,8 +66,17 @@ pub async fn preview(
 ) -> anyhow::Result<Preview> {
     let (tenant, points) = (Some(budget.tenant().store_id), HOUR.as_secs() / STEP);
     let report = load.report(Question { tenant, points, ..Question::last(HOUR) }).await?;
-    let evidence =
-        Evidence { budget, limits, report, tallies: budget.statistics.tallies(), now: Instant::now() };
+    let kept_since = budget.statistics.reset_at().unwrap_or(load.started);
+    let earlier = kept_since.duration_since(UNIX_EPOCH)?.as_secs().saturating_sub(report.start) / report.step;
+    let forgotten = report.points.iter().take(earlier as usize).map(|step| step.calls + step.refused).sum();
+    let evidence = Evidence {
+        budget,
+        limits,
+        report,
+        tallies: budget.statistics.tallies(),
+        now: Instant::now(),
+        forgotten,
+    };
     let (before, after) = (current.to_map(), limits.to_map());
     let begins = |key| acts(limits.mode_of(key)) && limits.mode_of(key) != current.mode_of(key);
     let keys = Limits::KEYS.iter().map(|(key, _)| *key).filter(|key| !key.ends_with("_mode"));
@@ -80,11 +91,11 @@ pub async fn preview(
     for key in keys {
         let finding = match key {
             _ if !acts(limits.mode_of(key)) => Finding::new(Outcome::None, "Its layer does not enforce it."),
-            _ if statements::LIMITS.contains(&key) => plans.finding(key, limits),
-            "runaway_time" => evidence.runaways(),
+            _ if statements::LIMITS.contains(&key) => evidence.qualified(plans.finding(key, limits)),
+            "runaway_time" => evidence.qualified(evidence.runaways()),
             // These act together, so they have one effect.
             _ if runs::SLOW_QUOTA.contains(&key) && std::mem::replace(&mut has_slow_quota, true) => continue,
-            _ if runs::SLOW_QUOTA.contains(&key) => evidence.bans(),
+            _ if runs::SLOW_QUOTA.contains(&key) => evidence.qualified(evidence.bans()),
             _ => evidence.by_steps(key).or_else(|| steps::by_size(key, &uses, limits)).unwrap_or_else(|| {
                 Finding::new(
                     Outcome::Unknown,
@@ -95,15 +106,28 @@ pub async fn preview(
         effects.push(evidence.effect(key, finding));
     }
     effects.sort_by_key(|effect| effect.outcome);
-    let since = budget.statistics.reset_at().unwrap_or(load.started).max(SystemTime::now() - HOUR);
+    let hour_ago = SystemTime::now() - HOUR;
+    let since = if forgotten > 0 { hour_ago } else { kept_since.max(hour_ago) };
+    let kept: u64 = evidence.tallies.iter().map(|(_, tally)| tally.last_hour.sum(evidence.now)).sum();
     Ok(Preview {
         since: humantime::format_rfc3339_seconds(since).to_string(),
-        statements: evidence.tallies.iter().map(|(_, tally)| tally.last_hour.sum(evidence.now)).sum(),
+        statements: kept + forgotten,
         effects,
     })
 }
 
 impl Evidence<'_> {
+    /// For a finding that rests on what is in memory.
+    fn qualified(&self, finding: Finding) -> Finding {
+        let forgotten = counted(self.forgotten, "statement");
+        let gap = format!("It cannot be tried on {forgotten} from before fairgate's start or a reset.");
+        match finding.outcome {
+            _ if self.forgotten == 0 => finding,
+            Outcome::None => Finding::new(Outcome::Unknown, gap + " It would have stopped none since."),
+            _ => Finding { summary: format!("{} {gap}", finding.summary), ..finding },
+        }
+    }
+
     fn effect(&self, limit: &str, Finding { outcome, summary, mut statements }: Finding) -> Effect {
         statements.sort_by_key(|(_, calls)| std::cmp::Reverse(*calls));
         let affected = statements.into_iter().filter_map(|(fingerprint, calls)| {

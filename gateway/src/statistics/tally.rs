@@ -170,8 +170,10 @@ impl Statistics {
     }
 
     /// For the work of a plan or a trial, which is no call.
-    pub fn count_probe(&self, shape: &Shape, work: Duration) {
-        self.books.lock().recent.of(shape).server += micros(work);
+    pub fn count_probe(&self, shape: Option<&Shape>, work: Duration) {
+        let Books { recent, .. } = &mut *self.books.lock();
+        let figures = if let Some(shape) = shape { recent.of(shape) } else { &mut recent.rest };
+        figures.server += micros(work);
     }
 
     pub fn keep_example(&self, shape: &Shape, example: Option<Example>, now: Instant) {

@@ -58,7 +58,7 @@ pub struct Analysis {
     /// The outermost is first. Empty if the statement reads nothing.
     pub(crate) blocks: Vec<Block>,
     /// If not, there is one block at most, which holds only the LIMIT.
-    parsed: bool,
+    pub parsed: bool,
     /// Whether it is DDL or maintenance that copies or scans its tables.
     pub(crate) rebuilds: bool,
 }

@@ -9,8 +9,15 @@ import { Badge, Prose, Time } from "../controls/text";
 import { capitalized } from "../format/words";
 import { useIsAdmin } from "../session/session";
 
-function Delivery({ notice: { sent, error }, hasWebhook }: { notice: Schema["Notice"]; hasWebhook: boolean }) {
+function Delivery({
+  notice: { sent, error, retrying },
+  hasWebhook,
+}: {
+  notice: Schema["Notice"];
+  hasWebhook: boolean;
+}) {
   if (sent) return <Badge tone="good">Sent</Badge>;
+  if (retrying) return <Badge tone="warn">Retrying</Badge>;
   return error ? <Badge tone="bad">Failed</Badge> : <Badge>{hasWebhook ? "Waiting" : "Not sent"}</Badge>;
 }
 

@@ -65,7 +65,10 @@ export function SearchMode({ scope, search, refresh, children }: ModeProps) {
       </form>
       <FilterChips filters={search.filters} />
       {isLasting(rows.error) ? (
-        <Failure error={rows.error} />
+        <>
+          <Failure error={rows.error} />
+          {/\|\s*select\b/i.test(search.text) && <p className="muted">A search with a SELECT runs in the mode SQL.</p>}
+        </>
       ) : (
         <>
           <Histogram scope={scope} search={search} />

@@ -11,7 +11,10 @@ export function AccountPage() {
         <Card title="Password">
           <div className="padded">
             {tenant ? (
-              <p className="muted">This is a MySQL login of {tenant}. Ask the DBA to change its password.</p>
+              <p className="muted">
+                This is a MySQL login of {tenant}. Change its password with <code>SET PASSWORD</code> in a MySQL client,
+                or ask the DBA.
+              </p>
             ) : (
               <PasswordForm />
             )}

@@ -77,12 +77,12 @@ export function Logins({ tenant }: { tenant: Schema["TenantView"] }) {
           isAdmin && {
             title: "Actions",
             kind: "actions",
-            cell: ({ name }) =>
-              name === tenant.name ? (
-                <ChangePasswordButton tenant={tenant} />
-              ) : (
-                <RemoveButton tenant={tenant.name} login={name} />
-              ),
+            cell: ({ name }) => (
+              <>
+                <ChangePasswordButton tenant={tenant} login={name} />
+                {name !== tenant.name && !tenant.adopted && <RemoveButton tenant={tenant.name} login={name} />}
+              </>
+            ),
           },
         ]}
       />

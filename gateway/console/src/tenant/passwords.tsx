@@ -19,15 +19,16 @@ export function GeneratedPassword({ password }: { password: string }) {
   );
 }
 
-export function ChangePasswordButton({ tenant: { name, adopted } }: { tenant: Schema["TenantView"] }) {
+export function ChangePasswordButton({ tenant, login }: { tenant: Schema["TenantView"]; login: string }) {
   return (
     <DialogButton
       label="Change password"
       look="small"
-      title={`Change the password of ${name}`}
+      title={`Change the password of ${login}`}
       action="Change"
       onSubmit={async (form) => {
-        await api.PATCH("/api/tenants/{name}", { params: ofTenant(name), body: { password: form.text("password") } });
+        const body = { login, password: form.text("password") };
+        await api.PATCH("/api/tenants/{name}", { params: ofTenant(tenant.name), body });
         announce("The password is changed.");
       }}
     >
@@ -37,7 +38,7 @@ export function ChangePasswordButton({ tenant: { name, adopted } }: { tenant: Sc
         type="password"
         autoComplete="new-password"
         required
-        hint={adopted && "The one that its account already has on the server."}
+        hint={tenant.adopted && "The one that its account already has on the server."}
       />
     </DialogButton>
   );

@@ -321,7 +321,11 @@ impl Session {
     ) -> Result<(Verdict, Decision, Option<String>), Stop> {
         let matters = self.matters(shape, subject, catalog).await;
         let case = self.investigate(shape, subject, catalog).await?;
-        let mut verdict = case.verdict(None, &self.tenant.limits).ok_or_else(|| case.failure())?;
+        let verdict = case.verdict(None, &self.tenant.limits).filter(|_| !case.is_misspelt());
+        let mut verdict = verdict.ok_or_else(|| case.failure())?;
+        if self.is_inspector && !case.analysis.parsed && !case.has_plan() {
+            verdict.reasons.push("there is no plan for it, so its syntax has not been checked".to_owned());
+        }
         let in_force = shape.rulings.lock().find(|| case.exact, self.now).map(|finding| finding.decision);
         let estimated = Decision::of(&verdict, shape.fingerprint, Basis::Estimate);
         let decision = match (in_force, estimated) {

@@ -39,6 +39,7 @@ pub const MAX_TABLES: usize = 128;
 
 /// Errors that the statement itself will get too: no access, no database, no such table, column or function.
 const DOOMED: [u16; 10] = [1044, 1046, 1049, 1052, 1054, 1109, 1142, 1143, 1146, 1305];
+const SYNTAX_ERROR: u16 = 1064;
 const UNKNOWN_COLUMN: u16 = 1054;
 /// A deadlock or a lock time-out, which may have rolled back the client's transaction.
 const LOCK_FAILURES: [u16; 2] = [1205, 1213];
@@ -98,6 +99,12 @@ impl Case {
 
     pub fn has_plan(&self) -> bool {
         matches!(self.plan, Some(Ok(_)))
+    }
+
+    /// Neither parser takes it. The probe of any other kind is a rewritten text, which proves nothing.
+    pub fn is_misspelt(&self) -> bool {
+        let is_rejected = matches!(&self.plan, Some(Err(error)) if error.code == SYNTAX_ERROR);
+        is_rejected && !self.analysis.parsed && self.analysis.kind == Kind::Select
     }
 
     /// `None` if the server is going to refuse the statement, with a better message.
@@ -314,7 +321,9 @@ impl Session {
         self.now = Instant::now();
         let limits = &self.tenant.limits;
         let work = ticket.finish(limits, self.now);
-        self.budget.statistics.count_probe(shape, work);
+        // A statement that was only scored is not listed among its tenant's, unless that was a load.
+        let is_listed = !self.is_inspector || work > PROBE_TIME / 10;
+        self.budget.statistics.count_probe(is_listed.then_some(shape), work);
         // Whoever looks at a statement in the console must not get its tenant banned.
         if !self.is_inspector {
             self.budget.record_work(shape, work, limits, self.now);

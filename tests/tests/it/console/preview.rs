@@ -94,3 +94,16 @@ fn limits_on_time_rates_connections_and_sizes_are_tried_on_the_history() {
     let effects = preview(gateway, json!({ "limits": roomy }));
     assert!(effects.as_object().unwrap().values().all(|facts| facts[0] == "none"), "{effects}");
 }
+
+#[test]
+fn what_came_before_a_restart_is_not_called_harmless() {
+    let Stack { mut gateway, server } = Stack::start();
+    let mut client = gateway.create_tenant("shop").database(None).connect();
+    server.create_orders("shop", 20_000);
+    client.run(SCAN.replace("orders", "shop.orders"));
+    eventually("it is stored", || get(&gateway, "/api/load?tenant=shop")["total"]["calls"] == 1);
+    gateway.restart();
+    let effects = preview(&gateway, json!({ "limits": { "max_unindexed_rows": 1000 } }));
+    assert_eq!(effects["max_unindexed_rows"][0], "unknown");
+    assert_has(effects["max_unindexed_rows"][1].as_str().unwrap(), "cannot be tried on 1 statement");
+}

@@ -76,6 +76,11 @@ fn a_statement_is_scored_within_its_tenants_grants_and_does_not_run() {
     );
     assert_has(&score(json!({ "sql": "SELECT * FROM blog.orders WHERE note = 'x'" })).body, "command denied");
     assert_has(&score(json!({ "sql": "SELECT 1", "database": "blog" })).body, "has no database");
+    assert_has(
+        &score(json!({ "sql": "SELECT * FROM orders WHER note = 1" })).body,
+        "error in your SQL syntax",
+    );
+    assert_has(&score(json!({ "sql": "hello" })).body, "its syntax has not been checked");
     assert_has(&score(json!({ "sql": "SELECT nothing FROM orders" })).body, "Unknown column");
     assert_has(
         &gateway.cli(&["tenant", "score", "shop", "SELECT id FROM orders WHERE note = 'x'"]).success(),
@@ -107,6 +112,6 @@ fn slow_plans_get_nobody_banned_and_a_tenants_own_are_rationed() {
     assert!(!score(&viewer).body.contains("too much time"));
     client.run("SELECT 1");
     eventually("it shows as load", || {
-        get(gateway, "/api/load?tenant=shop")["statements"][0]["server_seconds"].as_f64() > Some(1.0)
+        get(gateway, "/api/load?tenant=shop")["statements"][0]["sums"]["server_seconds"].as_f64() > Some(1.0)
     });
 }
