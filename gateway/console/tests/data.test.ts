@@ -70,7 +70,7 @@ test("an incomplete answer is marked, and fills in by itself with every digit", 
 });
 
 test("keys are browsed by prefix and kind, and a board shows its members", async () => {
-  const { params } = await createTenant(
+  await createTenant(
     "keeper",
     `INSERT INTO kv.items (k, v) VALUES ('cart:1', '<b>tea</b>'), ('note:1', 'other');
      SELECT kv.incr('cart:count', 7);

@@ -15,7 +15,7 @@ fn a_tenant_sees_only_its_own_logs_even_through_the_caches() {
     assert_eq!(in_utc(&blog).number("SELECT COUNT(*) FROM logs.app"), 5);
 
     assert_eq!(gateway.post(&shop.password("wrong"), "/api/logs/app", &[], numbered(0..1)).status, 401);
-    assert_eq!(gateway.post(&blog, "/api/tenants/shop/logs/app", &[], numbered(0..1)).status, 401);
+    assert_eq!(gateway.post(&blog, "/api/tenants/shop/logs/app", &[], numbered(0..1)).status, 403);
     let query = json!({"sql": "SELECT * FROM app"});
     assert_eq!(
         gateway.post(&blog, "/api/query", &[], json!({"sql": "SELECT * FROM shop.app"}).to_string()).status,
