@@ -1,6 +1,6 @@
 import createClient from "openapi-fetch";
 
-import type { components, paths } from "./schema";
+import type { components, paths } from "../../schema";
 
 export type Schema = components["schemas"];
 

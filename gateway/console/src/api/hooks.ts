@@ -2,7 +2,7 @@ import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
 
 import { cache } from "./cache";
 import { api, bodyOf, isLasting } from "./client";
-import type { paths } from "./schema";
+import type { paths } from "../../schema";
 
 /** Milliseconds between polls. The gateway samples its load every five seconds. A hidden tab polls nothing. */
 export const POLL = { running: 2000, live: 5000, slow: 60_000 };

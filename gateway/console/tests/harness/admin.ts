@@ -1,6 +1,6 @@
 import createClient from "openapi-fetch";
 
-import type { paths } from "../../src/api/schema";
+import type { paths } from "../../schema";
 
 /** The API with the admin token. A call that fails throws. */
 export function adminClient(baseUrl: string, token: string) {
