@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, exit};
 use std::{env, fs, io};
 
-const OLDEST_NODE: u32 = 18;
+const OLDEST_NODE: u32 = 26;
 const SOURCES: [&str; 8] = [
     "package.json",
     "package-lock.json",
@@ -62,7 +62,7 @@ fn check_node() {
     };
     fail(&format!(
         "Building fairgate's console takes Node {OLDEST_NODE} or later, with npm, and {lack}. \
-         On Debian: sudo apt-get install nodejs npm. Running fairgate takes neither."
+         See https://nodejs.org. Running fairgate takes neither."
     ));
 }
 

@@ -49,8 +49,11 @@ need_for() {
         need mariadb-server-core has mariadbd
         need mariadb-server-core has mariadb-install-db
         need mariadb-client has mariadb-dump
-        need nodejs has node
-        need npm has npm
+        # Debian's Node is too old, so it is not installed here.
+        if ! { has node && has npm; } >/dev/null; then
+            echo "Building the console takes Node 26 and npm; see https://nodejs.org." >&2
+            exit 1
+        fi
         ;;
     browser)
         need chromium has "${CHROMIUM:-chromium}"
@@ -108,8 +111,6 @@ need_for() {
         need libhikaricp-java has_jar HikariCP
         need libslf4j-java has_jar slf4j-nop
         need python3-pip python3 -m pip --version
-        need nodejs has node
-        need npm has npm
         ;;
     mariadb-suite)
         need mariadb-test has mariadb-test

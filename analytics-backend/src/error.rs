@@ -79,7 +79,8 @@ storage_errors!(
     arrow::error::ArrowError,
     object_store::Error,
     parquet::errors::ParquetError,
-    postcard::Error,
+    postcard::DeserializerError<postcard::UnexpectedEnd, std::convert::Infallible>,
+    postcard::SerializerError<std::convert::Infallible, std::convert::Infallible>,
     serde_json::Error,
     sqlx::Error,
     tokio::task::JoinError

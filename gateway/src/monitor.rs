@@ -103,7 +103,7 @@ async fn sample(gateway: Arc<Gateway>) {
 
 async fn sweep(gateway: Arc<Gateway>) {
     let mut starved_rounds = 0;
-    for round in 0_u64.. {
+    for round in 0..u64::MAX {
         tokio::time::sleep(SWEEP_EVERY).await;
         let now = Instant::now();
         gateway.pool.sweep(pool_size(&gateway.backend), now);

@@ -16,7 +16,7 @@ use std::ops::Bound;
 
 use smallvec::SmallVec;
 
-pub type Key = SmallVec<[u8; 40]>;
+pub type Key = SmallVec<u8, 40>;
 
 const POSITION: u8 = 0;
 const CATALOG: u8 = 1;
@@ -29,8 +29,9 @@ const EXPIRY: u8 = 2;
 const INDEX: u8 = 3;
 
 #[inline]
-fn numbered(key: Key, number: u64) -> Key {
-    postcard::to_extend(&number, key).expect("a number can be encoded")
+fn numbered(mut key: Key, number: u64) -> Key {
+    postcard::to_extend(&number, &mut key).expect("a number can be encoded");
+    key
 }
 
 #[inline]

@@ -124,11 +124,11 @@ impl Record {
 }
 
 pub fn encode(value: &impl Serialize) -> Bytes {
-    postcard::to_stdvec(value).expect("plain data can be encoded").into()
+    postcard::to_vec(value).expect("plain data can be encoded").into()
 }
 
 pub fn encode_into(value: &impl Serialize, bytes: &mut Vec<u8>) {
-    postcard::to_io(value, bytes).expect("plain data can be encoded");
+    postcard::to_extend(value, bytes).expect("plain data can be encoded");
 }
 
 pub fn decode<T: DeserializeOwned>(stored: &[u8]) -> io::Result<T> {

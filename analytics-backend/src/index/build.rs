@@ -103,7 +103,7 @@ impl Words {
                 block.words.extend([text, " "]);
                 block.rows.push(file.posting(&rows[*start as usize..*end as usize])?);
             }
-            blocks.push((entries[0].1.to_owned(), file.put(&postcard::to_stdvec(&block)?)?));
+            blocks.push((entries[0].1.to_owned(), file.put(&postcard::to_vec(&block)?)?));
         }
         Ok(blocks)
     }
@@ -166,7 +166,7 @@ impl IndexBuilder {
         let mut file = File { bytes: Vec::new(), compressor: Compressor::new(1)? };
         let fields = self.fields.into_iter().map(|(name, words)| Ok((name, words.write(&mut file)?)));
         let directory = fields.collect::<Result<Directory, Error>>()?;
-        let place = file.put(&postcard::to_stdvec(&directory)?)?;
+        let place = file.put(&postcard::to_vec(&directory)?)?;
         Ok((file.bytes, place))
     }
 }

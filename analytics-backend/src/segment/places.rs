@@ -76,7 +76,10 @@ impl Places {
         })
     }
 
+    #[allow(deprecated, reason = "the gateway's other TLS is on ring too")]
     fn connect(&self, bucket: &str) -> Result<Arc<dyn ObjectStore>, Error> {
+        // reqwest takes the process's provider. An error says that there is one already.
+        _ = rustls::crypto::ring::default_provider().install_default();
         let retry =
             RetryConfig { max_retries: S3_RETRIES, retry_timeout: S3_PATIENCE, ..RetryConfig::default() };
         let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
@@ -102,7 +105,7 @@ impl Place {
     pub async fn put(&self, content: Bytes) -> Result<(), Error> {
         self.store.put(&self.path, content.into()).await?;
         let Some(file) = self.local.clone() else { return Ok(()) };
-        // object_store syncs no local file, nor the tenant's folder that it may have made.
+        // The tenant's folder may be as new as the file.
         let sync = move || file.ancestors().take(3).try_for_each(|path| File::open(path)?.sync_all());
         Ok(tokio::task::spawn_blocking(sync).await??)
     }

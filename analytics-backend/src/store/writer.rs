@@ -129,7 +129,7 @@ fn keep_writing(
             position += 1;
             let (fields, encoded) = (request.rows.fields.clone(), std::mem::take(&mut request.encoded));
             let head = Head { logstore: request.logstore.id, position, fields, bytes: encoded.len() };
-            frame = postcard::to_extend(&head, frame).expect("plain data can be encoded");
+            postcard::to_extend(&head, &mut frame).expect("plain data can be encoded");
             frame.extend_from_slice(&encoded);
             taken.push((position, request));
             next = (frame.len() < FRAME_BYTES).then(|| requests.try_recv().ok()).flatten();

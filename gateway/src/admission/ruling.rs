@@ -247,7 +247,7 @@ impl Rulings {
             // A pass is cheap to reach again; a measured refusal took a dear run.
             let pass = self.by_values.iter().position(|(_, ruling)| ruling.passes());
             self.by_values.remove(pass.unwrap_or(0));
-            self.trusted_until = Some(now + SPOT_CHECK_EVERY).filter(|_| ruling.passes());
+            self.trusted_until = ruling.passes().then(|| now + SPOT_CHECK_EVERY);
         }
         self.by_values.push_back((exact, ruling));
         decision

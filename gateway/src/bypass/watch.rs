@@ -54,7 +54,7 @@ impl Bypass {
 
     async fn watch(self: Arc<Self>) {
         let (mut previous, mut former_users) = (None, HashSet::new());
-        for round in 0_u64.. {
+        for round in 0..u64::MAX {
             if round % SAMPLES_A_READING == 0 {
                 self.read_counters(&mut former_users).await;
             }

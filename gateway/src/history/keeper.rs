@@ -37,7 +37,7 @@ impl History {
     }
 
     async fn keep(self: Arc<Self>) {
-        for round in 0_u64.. {
+        for round in 0..u64::MAX {
             if round % WRITES_A_PRUNING == 0
                 && let Err(error) = self.state.lock().await.store.prune(BOUNDS, SystemTime::now()).await
             {

@@ -20,7 +20,7 @@ pub type Parameter = (ColumnType, mysql_common::Value);
 #[derive(Default)]
 pub struct Arguments {
     values: Vec<Value>,
-    slots: SmallVec<[Slot; 2]>,
+    slots: SmallVec<Slot, 2>,
     /// Of the subqueries that have run.
     pub(super) results: Vec<Value>,
     /// The bytes that binding has made of them.

@@ -144,7 +144,7 @@ impl Program {
         let Verb::Select(Select { search, alias, outputs, .. }) = &self.verb else { return use_them(&[]) };
         let has_names = outputs.iter().all(|(_, heading)| matches!(heading, Heading::Name(_)));
         let (items, slots) = if has_names { Default::default() } else { texts(sql, syntax) };
-        let mut columns = smallvec::SmallVec::<[_; 4]>::new();
+        let mut columns = smallvec::SmallVec::<_, 4>::new();
         for (index, (output, heading)) in outputs.iter().enumerate() {
             let name = match heading {
                 Heading::Name(name) => Some(name),

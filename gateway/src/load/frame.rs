@@ -114,7 +114,7 @@ pub fn encode(page: Page, entries: &[Entry], pages: usize) -> io::Result<Vec<u8>
         let of_tenant = |own| tenants(own).chain(heaviest(statements(own), &Order::ALL, depth));
         entries.chunk_by(|a, b| a.tenant == b.tenant).flat_map(of_tenant).collect()
     };
-    let packed = zstd::bulk::compress(&postcard::to_stdvec(&kept).map_err(io::Error::other)?, 1)?;
+    let packed = zstd::bulk::compress(&postcard::to_vec(&kept).map_err(io::Error::other)?, 1)?;
     Ok([&[FORMAT], &packed[..]].concat())
 }
 

@@ -93,7 +93,7 @@ async fn run_batch<D: Dialect>(
     input: &[u8],
 ) -> Result<(usize, Option<Need>), End> {
     let budget = connection.budget().cloned();
-    let (mut requests, mut length, mut need) = (SmallVec::<[Request<'_>; 1]>::new(), 0, None);
+    let (mut requests, mut length, mut need) = (SmallVec::<Request<'_>, 1>::new(), 0, None);
     while requests.len() < TURN && length <= input.len() && need.is_none() {
         match D::parse(&input[length..]) {
             Ok((request, its_length)) => {

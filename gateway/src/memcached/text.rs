@@ -43,7 +43,7 @@ impl Dialect for Text {
             manner.is_detailed = name.ends_with(b"s");
             retrieval(rest, name.starts_with(b"gat"))
         } else {
-            let words: SmallVec<[_; MAX_ARGUMENTS]> = Keys::Words(rest).iter().take(MAX_ARGUMENTS).collect();
+            let words: SmallVec<_, MAX_ARGUMENTS> = Keys::Words(rest).iter().take(MAX_ARGUMENTS).collect();
             match required_arguments(name) {
                 Some((least, most)) if (least..=most).contains(&words.len()) => {
                     // A key may be called `noreply` too.

@@ -108,7 +108,7 @@ impl Inflater {
                 zlib.reset(true);
                 spares.zlib_inflater = Some(self);
             }
-            Self::Zstd(_) => spares.zstd_inflater = Some(self).filter(|_| length <= MAX_REUSED_BYTES),
+            Self::Zstd(_) => spares.zstd_inflater = (length <= MAX_REUSED_BYTES).then_some(self),
         });
     }
 }

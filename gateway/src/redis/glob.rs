@@ -3,7 +3,7 @@
 //! Every way to match is followed at once, one bit for each step of the pattern, so nothing is ever tried again:
 //! a key costs its length times a 64th of the pattern's.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::fault::Fault;
 
@@ -76,7 +76,7 @@ impl Glob {
         if self.states.is_empty() {
             return true;
         }
-        let mut reached: SmallVec<[u64; 4]> = smallvec![0; self.states.len()];
+        let mut reached: SmallVec<u64, 4> = SmallVec::from_elem(0, self.states.len());
         reached[0] = 1;
         for &byte in rest {
             let mut carry = 0;

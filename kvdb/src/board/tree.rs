@@ -24,7 +24,8 @@ struct Branch<T> {
 /// As `partition_point`, whose probes would each wait for memory in turn. These are fetched side by side.
 fn count_before<T>(sorted: &[T], is_before: impl Fn(&T) -> bool) -> usize {
     const STRIDE: usize = WIDTH.isqrt();
-    let start = STRIDE * sorted.chunks_exact(STRIDE).filter(|chunk| is_before(&chunk[STRIDE - 1])).count();
+    let start =
+        STRIDE * sorted.as_chunks::<STRIDE>().0.iter().filter(|chunk| is_before(&chunk[STRIDE - 1])).count();
     start + sorted[start..].iter().take(STRIDE - 1).filter(|element| is_before(element)).count()
 }
 

@@ -231,7 +231,7 @@ impl Writer<'_> {
         let Usage { bytes, records: length } = board.usage();
         let record = self.new_record(Body::Board { id, length, bytes, cap }, Bytes::new(), slot.expires_at());
         (board.version, *board.used_at.get_mut()) = (record.head.version, self.now);
-        self.replace(slot, Some(&record).filter(|_| length > 0))?;
+        self.replace(slot, (length > 0).then_some(&record))?;
         Ok((reply, false))
     }
 
@@ -242,7 +242,7 @@ impl Writer<'_> {
         cap: u64,
         members: impl Iterator<Item = &'m Bytes>,
     ) -> Result<(), Error> {
-        let mut new: smallvec::SmallVec<[_; 4]> =
+        let mut new: smallvec::SmallVec<_, 4> =
             members.filter(|member| board.score(member).is_none()).collect();
         new.sort_unstable();
         new.dedup();

@@ -56,13 +56,9 @@ impl Dialect for BoundedMySql {
             parser.advance_token();
             let expr = parser.parse_subexpr(PREFIX)?.into();
             Ok(match is_cast {
-                true => Expr::Cast {
-                    kind: CastKind::Cast,
-                    expr,
-                    data_type: DataType::Binary(None),
-                    array: false,
-                    format: None,
-                },
+                true => {
+                    Expr::Cast { kind: CastKind::Cast, expr, data_type: DataType::Binary(None), format: None }
+                }
                 false => Expr::UnaryOp { op: UnaryOperator::Not, expr },
             })
         })

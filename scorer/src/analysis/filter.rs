@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Query, Value, Visit,
-    Visitor,
+    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, InTarget, Query, Value,
+    Visit, Visitor,
 };
 
 use super::block::{ColumnRef, Filter, Test};
@@ -142,11 +142,13 @@ fn filter(expr: &Expr) -> Filter {
         }
         Expr::IsNull(subject) => compare(subject, Test::Equal(1), &[]),
         Expr::Between { expr, negated: false, low, high } => compare(expr, Test::Range, &[low, high]),
-        Expr::InList { expr, list, negated: false } => match collapsed_list(list) {
+        Expr::In { expr, target: InTarget::List(list), negated: false, .. } => match collapsed_list(list) {
             Some((length, sample)) => compare(expr, Test::Equal(length), &[sample]),
             None => compare(expr, Test::Equal(list.len() as u64), &list.iter().collect::<Vec<_>>()),
         },
-        Expr::InSubquery { expr, negated: false, .. } => compare(expr, Test::Range, &[]),
+        Expr::In { expr, target: InTarget::Subquery(_), negated: false, .. } => {
+            compare(expr, Test::Range, &[])
+        }
         Expr::Like { expr, pattern, negated: false, .. } => {
             compare(expr, if is_open_pattern(pattern) { Test::OpenPattern } else { Test::Range }, &[pattern])
         }

@@ -1,8 +1,8 @@
 //! Turns sqlparser's tree into [`Block`]s, in the order in which the server numbers its selects.
 
 use sqlparser::ast::{
-    Distinct, Expr, GroupByExpr, JoinConstraint, JoinOperator, LimitClause, OrderByExpr, OrderByKind, Query,
-    Select, SelectItem, SetExpr, TableFactor, TableWithJoins, Visit,
+    Distinct, Expr, GroupByExpr, JoinConstraint, JoinOperator, LimitClause, OrderByExpr, OrderByKind,
+    OrderBySort, Query, Select, SelectItem, SetExpr, TableFactor, TableWithJoins, Visit,
 };
 
 use super::block::{Block, ColumnRef, Filter, Origin, SortKey, Source, Subquery};
@@ -126,7 +126,7 @@ impl Builder {
             keys.iter().filter(|key| !matches!(&key.expr, Expr::Value(_)) || number(&key.expr).is_some())
         {
             self.expressions(&key.expr, false, block);
-            let descending = key.options.asc == Some(false);
+            let descending = key.options.sort == Some(OrderBySort::Desc);
             block.order.push(SortKey { column: key_column(&key.expr, projection), descending });
         }
     }
@@ -167,7 +167,7 @@ impl Builder {
             };
             match on {
                 JoinConstraint::On(condition) => self.condition(Some(condition), block),
-                JoinConstraint::Using(names) => {
+                JoinConstraint::Using(names) | JoinConstraint::UsingAlias(names, _) => {
                     for name in names.iter().filter_map(|name| name.0.last()?.as_ident()) {
                         let side = |source: &Source| ColumnRef {
                             qualifier: Some(source.alias.clone()),

@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use datafusion::functions_aggregate as engine;
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{AggregateUDF, ColumnarValue, Expr, SortExpr, Volatility, create_udf};
-use sqlparser::ast::FunctionArgumentClause;
+use sqlparser::ast::{FunctionArgumentClause, OrderBySort};
 
 use super::Binder;
 use super::call::Call;
@@ -134,8 +134,11 @@ impl Binder<'_> {
                     Some(Datum::Null) => 0.5,
                     _ => return Err(Fault::WrongArgument.with("A percentile is a constant from 0 to 1")),
                 };
-                let is_reversed =
-                    call.function.within_group.first().is_some_and(|order| order.options.asc == Some(false));
+                let is_reversed = call
+                    .function
+                    .within_group
+                    .first()
+                    .is_some_and(|order| order.options.sort == Some(OrderBySort::Desc));
                 let (share, value) = (if is_reversed { 1.0 - share } else { share }, value.to(Type::Double)?);
                 if name == "approx_percentile" {
                     let function = engine::approx_percentile_cont::approx_percentile_cont_udaf();
@@ -315,7 +318,7 @@ impl Binder<'_> {
                 .constant()
                 .and_then(|place| arguments.get((place.int() as usize).checked_sub(1)?))
                 .cloned();
-            sort(argument.unwrap_or(term), order.options.asc != Some(false))
+            sort(argument.unwrap_or(term), order.options.sort != Some(OrderBySort::Desc))
         };
         order.iter().map(one).collect()
     }

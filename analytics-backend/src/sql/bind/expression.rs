@@ -106,10 +106,10 @@ impl Binder<'_> {
                     *is_negated,
                 )
             }
-            E::InList { expr, list, negated: is_negated } => {
+            E::In { expr, target: ast::InTarget::List(list), negated: is_negated, .. } => {
                 negated(is_in(self.value(expr)?, self.values(list)?, zone)?, *is_negated)
             }
-            E::InSubquery { expr, subquery, negated: is_negated } => {
+            E::In { expr, target: ast::InTarget::Subquery(subquery), negated: is_negated, .. } => {
                 negated(self.is_in_subquery(expr, subquery)?, *is_negated)
             }
             E::Exists { subquery, negated: is_negated } => negated(self.exists(subquery)?, *is_negated),
@@ -117,7 +117,7 @@ impl Binder<'_> {
             E::Like { negated: is_negated, any: false, expr, pattern, escape_char } => {
                 let escape = match escape_char
                     .as_ref()
-                    .map(|escape| self.literal(escape))
+                    .map(|escape| self.value(escape))
                     .transpose()?
                     .as_ref()
                     .map(Term::constant)

@@ -61,7 +61,8 @@ impl Binder<'_> {
             JoinConstraint::Natural => {
                 return Err(Error::unsupported("NATURAL JOIN; name the columns with USING"));
             }
-            _ => &[],
+            JoinConstraint::UsingAlias(..) => return Err(Error::unsupported("an alias after USING")),
+            JoinConstraint::On(_) | JoinConstraint::None => &[],
         };
         for name in shared {
             let name = names(name).join(".");

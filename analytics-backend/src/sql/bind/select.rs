@@ -181,7 +181,7 @@ impl Binder<'_> {
                 return Err(Error::unsupported("NULLS FIRST or NULLS LAST; sort by `x IS NULL` first"));
             }
             self.scope().prefers_aliases = matches!(expr, ast::Expr::Identifier(_));
-            terms.push((self.value_or_result(expr)?, options.asc != Some(false)));
+            terms.push((self.value_or_result(expr)?, options.sort != Some(ast::OrderBySort::Desc)));
         }
         self.scope().prefers_aliases = false;
         Ok(terms)

@@ -44,7 +44,7 @@ impl Binder<'_> {
                 let rows = self.query(query, None)?.rows;
                 Ok(Term::leaf(Expr::Exists(Exists::new(subquery(rows)?, *negated)), Type::Bool))
             }
-            ast::Expr::InSubquery { expr, subquery: query, negated: false } => {
+            ast::Expr::In { expr, target: ast::InTarget::Subquery(query), negated: false, .. } => {
                 let (value, (rows, column)) = (self.value(expr)?, self.one_column(query)?);
                 let (value, column) = operands(value, Operator::Eq, column, self.zone)?;
                 let list = subquery(self.project(rows, vec![column])?.0)?;

@@ -185,11 +185,11 @@ impl TableProvider for Leaf {
     async fn scan(
         &self,
         _: &dyn Session,
-        columns: Option<&Vec<usize>>,
+        columns: Option<&[usize]>,
         filters: &[Expr],
         limit: Option<usize>,
     ) -> EngineResult<Arc<dyn ExecutionPlan>> {
-        let columns = columns.cloned().unwrap_or_else(|| (0..self.output.fields().len()).collect());
+        let columns = columns.map_or_else(|| (0..self.output.fields().len()).collect(), <[usize]>::to_vec);
         Ok(Arc::new(LeafExec::new(Job::new(self, filters, columns, limit)?)))
     }
 }

@@ -7,7 +7,7 @@ use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::logical_expr::EmitTo;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
-use datafusion::physical_plan::aggregates::order::GroupOrdering;
+use datafusion::physical_plan::aggregates::order::GroupClustering;
 
 use crate::Error;
 use crate::scan::Column;
@@ -17,7 +17,7 @@ const TABLE_SIZE: usize = 1 << 18;
 
 pub fn interner(types: impl IntoIterator<Item = DataType>) -> Result<Box<dyn GroupValues>, Error> {
     let fields: Vec<_> = types.into_iter().map(|data_type| Field::new("", data_type, true)).collect();
-    Ok(new_group_values(Arc::new(Schema::new(fields)), &GroupOrdering::None)?)
+    Ok(new_group_values(Arc::new(Schema::new(fields)), &GroupClustering::None)?)
 }
 
 /// A number for each value, and the different values.

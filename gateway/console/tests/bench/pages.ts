@@ -2,9 +2,9 @@
 
 import { chromium } from "playwright-core";
 
-import { adminClient, linkFor } from "../harness/admin";
-import { isSettled, launchArguments } from "../harness/chromium";
-import { STAFF_PAGES, pagesOf } from "../harness/pages";
+import { adminClient, linkFor } from "../harness/admin.ts";
+import { isSettled, launchArguments } from "../harness/chromium.ts";
+import { STAFF_PAGES, pagesOf } from "../harness/pages.ts";
 
 const RUNS = 3;
 

@@ -40,14 +40,14 @@ pub(super) fn arguments(call: &ast::Function) -> Option<Vec<&ast::Expr>> {
 /// Whether sqlparser groups its operators otherwise than MySQL does.
 fn is_misread(expr: &ast::Expr) -> bool {
     use Operator::{Arrow, LongArrow, Minus, Multiply, Plus};
-    use ast::Expr::{Between, BinaryOp, Cast, InList, IsNotNull, IsNull, Like};
+    use ast::Expr::{Between, BinaryOp, Cast, In, IsNotNull, IsNull, Like};
     let is_test = |operand: &ast::Expr| match operand {
         BinaryOp { op, .. } => !matches!(op, Plus | Minus | Multiply | Arrow | LongArrow),
-        operand => matches!(operand, Like { .. } | InList { .. } | Between { .. } | IsNull(_) | IsNotNull(_)),
+        operand => matches!(operand, Like { .. } | In { .. } | Between { .. } | IsNull(_) | IsNotNull(_)),
     };
     match expr {
         Like { expr, pattern, .. } => is_test(expr) || is_test(pattern),
-        InList { expr, .. } | Between { expr, .. } => is_test(expr),
+        In { expr, .. } | Between { expr, .. } => is_test(expr),
         Cast { expr, .. } => is_test(expr) || matches!(**expr, BinaryOp { op: Plus | Minus | Multiply, .. }),
         BinaryOp { left, op, .. } => {
             matches!(**left, Between { .. }) && !matches!(op, Operator::And | Operator::Or)
@@ -159,13 +159,12 @@ impl Compiler<'_> {
                 Ok(negated_if(*negated, Expr::Apply(Function::And, vec![from, to])))
             }
             Ast::Like { negated, any: false, expr, pattern, escape_char } => {
-                let escape = escape_char.clone().map(Ast::Value);
-                let parts: Vec<_> = [&**expr, pattern].into_iter().chain(&escape).collect();
+                let parts: Vec<_> = [&**expr, pattern].into_iter().chain(escape_char.as_deref()).collect();
                 Ok(negated_if(*negated, of(Function::Like, &parts)?))
             }
             Ast::Cast { expr, data_type: ast::DataType::Binary(None), .. } => of(Function::Concat, &[expr]),
             Ast::Nested(expr) | Ast::UnaryOp { op: UnaryOperator::Plus, expr } => self.expr(expr, scope),
-            Ast::InList { expr, list, negated } => {
+            Ast::In { expr, target: ast::InTarget::List(list), negated, .. } => {
                 let mut parts = vec![self.expr(expr, scope)?];
                 match self.list_slot(list) {
                     Some(slot) => parts.push(Expr::List(slot)),

@@ -196,7 +196,7 @@ impl Compiler<'_> {
             };
             check_has_order(&expr)?;
             self.nodes += expr.cost().0;
-            search.order.push((expr, key.options.asc == Some(false)));
+            search.order.push((expr, key.options.sort == Some(ast::OrderBySort::Desc)));
         }
         search.limit = limit.map(|limit| self.expr(limit, Scope::default())).transpose()?;
         Ok(search)

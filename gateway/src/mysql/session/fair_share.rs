@@ -224,7 +224,7 @@ impl Session {
 
     /// A login pays for an earlier one that came to nothing. Those that lead to work are paced by that work.
     pub(super) async fn pay_for_wasted_login(&mut self) -> Result<(), Stop> {
-        match self.budget.member.wasted_logins.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1)) {
+        match self.budget.member.wasted_logins.try_update(Relaxed, Relaxed, |count| count.checked_sub(1)) {
             Ok(_) => Box::pin(self.pay_for_waste(LOGIN)).await,
             Err(_) => Ok(()),
         }
@@ -234,7 +234,7 @@ impl Session {
     pub(super) fn close_conduct(&mut self) {
         if !std::mem::take(&mut self.conduct).has_used_tables {
             let add = |count| (count < MAX_WASTED_LOGINS).then_some(count + 1);
-            let _ = self.budget.member.wasted_logins.fetch_update(Relaxed, Relaxed, add);
+            let _ = self.budget.member.wasted_logins.try_update(Relaxed, Relaxed, add);
         }
     }
 

@@ -216,7 +216,7 @@ impl Session {
             Decision::Refuse(refusal) => {
                 let mode = if self.check_rule(shape)? { Mode::Off } else { self.tenant.limits.prejudge_mode };
                 clearance.is_throttled |= mode == Mode::Throttle;
-                self.budget.rule(mode, refusal).map(|()| Some(finding.predicted).filter(|_| !rebuilds(shape)))
+                self.budget.rule(mode, refusal).map(|()| (!rebuilds(shape)).then_some(finding.predicted))
             }
         }
     }
