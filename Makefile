@@ -34,7 +34,8 @@ $(CONSOLE_TOOLS): $(CONSOLE)/package-lock.json
 
 lint: $(CONSOLE_TOOLS)
 	cargo fmt --all --check
-	MAKEFLAGS= nice -n 19 cargo clippy --workspace --all-targets --target-dir $(TARGET)/lint --quiet -- -D warnings
+	MAKEFLAGS= nice -n 19 cargo clippy --workspace --all-targets --target-dir $(TARGET)/lint --quiet \
+		--config profile.dev.opt-level=0 -- -D warnings
 	cd $(CONSOLE) && nice -n 19 npm run --silent lint
 
 unlinted-test: $(CONSOLE_TOOLS)
