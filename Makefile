@@ -33,9 +33,8 @@ $(CONSOLE_TOOLS): $(CONSOLE)/package-lock.json
 	cd $(CONSOLE) && npm ci --ignore-scripts --no-audit --no-fund
 
 lint: $(CONSOLE_TOOLS)
-	cargo fmt --all --check
-	MAKEFLAGS= nice -n 19 cargo clippy --workspace --all-targets --target-dir $(TARGET)/lint --quiet \
-		--config profile.dev.opt-level=0 -- -D warnings
+	MAKEFLAGS= cargo fmt --all --check
+	MAKEFLAGS= nice -n 19 cargo clippy --workspace --all-targets --target-dir $(TARGET)/lint --quiet -- -D warnings
 	cd $(CONSOLE) && nice -n 19 npm run --silent lint
 
 unlinted-test: $(CONSOLE_TOOLS)

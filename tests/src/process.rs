@@ -228,10 +228,7 @@ pub fn free_address() -> SocketAddr {
 
 /// The folder of the profile that this binary was built in, such as `target/debug`.
 pub(crate) fn build_folder() -> PathBuf {
-    let mut folder = env::current_exe().expect("this binary's path");
-    folder.pop();
-    if folder.ends_with("deps") {
-        folder.pop();
-    }
-    folder
+    let own = env::current_exe().expect("this binary's path");
+    // A test lies some levels below it, in the folder `build`.
+    own.ancestors().find(|folder| folder.join("build").is_dir()).expect("cargo has built this binary").into()
 }
