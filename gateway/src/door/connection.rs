@@ -11,6 +11,7 @@ use bytes::{BufMut, Bytes, BytesMut};
 use fairgate_kvdb::limits::{COMMAND_BYTES, VALUE_BYTES};
 use tokio::io::{AsyncReadExt, AsyncWrite};
 use tokio::task::yield_now;
+use tokio::time::timeout;
 
 use super::Protocol;
 use super::backlog::Backlog;
@@ -31,6 +32,9 @@ const USUAL_READ: usize = 4 << 10;
 const KEPT: usize = 16 << 10;
 /// How long a client may take over a long answer before its tenant is charged for that.
 const UNCHARGED: Duration = Duration::from_secs(1);
+/// How long a refused client may go on sending, and the pause that shows it has finished.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+const SILENCE: Duration = Duration::from_millis(20);
 /// All that a client may send before it has logged in.
 const BEFORE_LOGIN: usize = 8 << 10;
 
@@ -216,6 +220,20 @@ impl Connection {
     pub async fn flush(&mut self) -> Result<(), End> {
         // Boxed, so that an idle client does not carry its timer.
         if self.should_flush() { Box::pin(self.send_much()).await } else { self.send_all().await }
+    }
+
+    /// The last flush. Closing on unread input resets the connection, and the client would lose its replies and the refusal.
+    pub async fn close(&mut self, was_refused: bool) {
+        if self.flush().await.is_err() || !was_refused || self.seat.is_none() {
+            return;
+        }
+        let discard = async {
+            let mut unread = vec![0; TURN];
+            while let Ok(Ok(1..)) = timeout(SILENCE, self.wire.stream().read(&mut unread)).await {
+                yield_now().await;
+            }
+        };
+        _ = Box::pin(timeout(LAST_WORDS, discard)).await;
     }
 
     /// A long answer that is not taken soon counts against its tenant's memory, or ends the connection.

@@ -39,12 +39,12 @@ async fn converse<D: Dialect>(connection: &mut Connection, entry: Result<(), Ref
         Ok(()) => run::<D>(connection).await,
         Err(refusal) => Err(End(Some(refusal))),
     };
-    if let Some(refusal) = reason {
+    if let Some(refusal) = &reason {
         let manner = D::parse(&connection.input).map(|(request, _)| request.manner).unwrap_or_default();
         let request = Request { command: Command::Quit, manner: Manner { is_quiet: false, ..manner } };
-        D::write(&request, Answer::Refused(&refusal), connection);
+        D::write(&request, Answer::Refused(refusal), connection);
     }
-    _ = connection.flush().await;
+    connection.close(reason.is_some()).await;
 }
 
 async fn run<D: Dialect>(connection: &mut Connection) -> Result<Infallible, End> {

@@ -32,10 +32,11 @@ pub async fn serve(connection: Connection) {
     let mut slot = Some(Box::new(server));
     let ending = run(&mut slot).await;
     let Some(mut server) = slot else { return };
+    let was_refused = matches!(ending, Err(End(Some(_))));
     if let Err(End(Some(refusal))) = ending {
         server.encoder().error(&refusal.into());
     }
-    _ = server.connection.flush().await;
+    server.connection.close(was_refused).await;
 }
 
 /// Empty while the server is on another thread, and for good if it panicked there.
