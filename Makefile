@@ -11,7 +11,7 @@ export SEAWEEDFS_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/seawe
 export KVROCKS_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/kvrocks
 # Where it keeps ClickHouse and DuckDB.
 export LOG_PEERS_PREFIX ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fairgate/log-peers
-MYSQL_TESTS = compat:: differential:: clients:: limits:: replay:: study:: kv::sql:: logs::logstores_are logs::sql::
+MYSQL_TESTS ?= compat:: differential:: clients:: limits:: replay:: study:: kv::sql:: logs::logstores_are logs::sql::
 
 CONSOLE = gateway/console
 CONSOLE_TOOLS = $(CONSOLE)/node_modules/.package-lock.json
@@ -59,6 +59,7 @@ long:
 	@scripts/install.sh run test
 	cargo build --workspace
 	$(if $(NEXTEST),cargo nextest run --workspace --profile long _at_scale,cargo test --workspace _at_scale -- --test-threads=1)
+	FAIRGATE_TEST_LONG= $(MAKE) --no-print-directory test-mysql
 	scripts/fuzz.sh 600
 
 # Some shells export a NAME of their own, so only one given to make counts.

@@ -140,6 +140,11 @@ impl Process {
         self.memory("VmRSS:")
     }
 
+    /// Without the program's own code, of which a debug build has much.
+    pub fn allocated_bytes(&self) -> u64 {
+        self.memory("RssAnon:")
+    }
+
     pub fn peak_resident_bytes(&self) -> u64 {
         self.memory("VmHWM:")
     }

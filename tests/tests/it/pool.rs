@@ -100,7 +100,7 @@ fn idle_clients_need_few_connections_and_little_memory_at_scale() {
     for (login, client) in &mut idle {
         assert_eq!(client.line("SELECT DATABASE()"), login.user);
     }
-    let memory = stack.gateway.process().resident_bytes();
+    let memory = stack.gateway.process().allocated_bytes();
     assert!(memory <= 150_000_000, "the gateway holds {memory} bytes");
     // One more is the connection that asks.
     assert!(stack.server.status("Max_used_connections") <= 100 + 1);

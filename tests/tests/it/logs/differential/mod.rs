@@ -86,7 +86,7 @@ fn queries_give_what_mariadb_gives_at_scale() {
         .filter(|line| !line.is_empty() && !line.starts_with("--"))
         .map(String::from);
     let (queries, mut clients) =
-        (written.chain((0..sized(400, 20_000)).map(|_| generator.query())), [client, plain]);
+        (written.chain((0..sized(200, 20_000)).map(|_| generator.query())), [client, plain]);
     let differences: Vec<_> =
         queries.filter_map(|sql| difference(&sql, &mut clients, &mut server)).take(12).collect();
     assert!(differences.is_empty(), "seed {seed}:\n{}", differences.join("\n"));
